@@ -1,0 +1,1 @@
+"""Filter and embedded methods for searchfs, which finds them by entry points."""

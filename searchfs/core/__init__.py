@@ -1,0 +1,1 @@
+"""The search itself: subsets, their memory and the budget. It knows no estimator."""

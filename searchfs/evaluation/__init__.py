@@ -1,0 +1,1 @@
+"""From an estimator and a table to the loss of a subset."""

@@ -1,0 +1,19 @@
+"""How kernels are compiled. Importing this loads Numba, so import kernel modules on first use."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, with strict floating point, cached on disk and without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A ``kernel`` that may reorder sums, so that they vectorise. NaN and inf keep their meaning."""
+    options = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=options)(function))
