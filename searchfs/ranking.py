@@ -14,6 +14,8 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 
 from searchfs.arrays import Array
+from searchfs.checks import check_choice, check_number
+from searchfs.evaluation.importances import model_importances
 from searchfs.evaluation.selecting import TableSelector
 from searchfs.evaluation.table import Table
 from searchfs.registry import WARM_STARTS
@@ -64,8 +66,7 @@ def _outputs(y: Any) -> Array:
 
 def infer_task(y: Any, estimator: Any = None, task: str = "auto") -> str:
     """The estimator's task; without one, ``task``; or else what ``y`` looks like."""
-    if task not in ("auto", *TASKS):
-        raise ValueError(f"task takes 'auto' or one of {TASKS}; got {task!r}.")
+    check_choice("task", task, ("auto", *TASKS))
     if y is None:
         if task not in ("auto", "unsupervised"):
             raise ValueError(f"task={task!r} requires y to be passed, but the target y is None.")
@@ -111,6 +112,9 @@ def _fit_selector(selector: Any, table: Table, y: Any) -> pd.DataFrame:
         frame["score"] = selector.scores_
     elif hasattr(selector, "variances_"):
         frame["score"] = selector.variances_
+    elif hasattr(selector, "estimator_"):
+        importances = model_importances(selector.estimator_, table.labels)
+        frame["score"] = keep if importances is None else importances
     if getattr(selector, "pvalues_", None) is not None:
         frame["p_value"] = selector.pvalues_
     return frame
@@ -285,13 +289,12 @@ class RankSelector(TableSelector):
         rules = {"k": self.k, "percentile": self.percentile, "threshold": self.threshold}
         if len(given := [name for name, value in rules.items() if value is not None]) > 1:
             raise ValueError(f"Give at most one of k, percentile and threshold; got {' and '.join(given)}.")
-        k, percentile, threshold = rules.values()
-        if k is not None and not (isinstance(k, Integral) and k >= 1):
-            raise ValueError(f"k takes a whole number, 1 or more; got {k!r}.")
-        if percentile is not None and not (isinstance(percentile, Real) and 0 < percentile <= 100):
-            raise ValueError(f"percentile takes a number above 0, up to 100; got {percentile!r}.")
-        if threshold is not None and not (isinstance(threshold, Real) and not np.isnan(threshold)):
-            raise ValueError(f"threshold takes a number; got {threshold!r}.")
+        if self.k is not None:
+            check_number("k", self.k, Integral, 1)
+        if self.percentile is not None:
+            check_number("percentile", self.percentile, Real, 0, 100, above=True)
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, Real)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Rank the columns of ``X`` and choose among them."""

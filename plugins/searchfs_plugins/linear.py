@@ -1,0 +1,105 @@
+"""The weights of linear models on standardised columns."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge, lars_path, lars_path_gram
+from sklearn.svm import LinearSVC, LinearSVR
+
+from searchfs.arrays import Floats
+from searchfs_plugins.columns import Columns
+from searchfs_plugins.encoding import Design, design
+from searchfs_plugins.method import Target, seed, supervised
+
+PATH_STEPS = 500
+MOST_IN_GRAM = 2_000
+
+
+@contextmanager
+def _roughly() -> Iterator[None]:
+    """A ranking settles long before the weights do, and dummies are always collinear."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def _non_zero(weights: Floats) -> pd.DataFrame:
+    return pd.DataFrame({"score": weights, "keep": weights > 0})
+
+
+def _entry_penalties(numbers: Design, y: Floats) -> Floats:
+    """The greatest penalty at which each column of the matrix has a weight."""
+    matrix, used = numbers.matrix, np.arange(len(numbers.owner))
+    if sparse.issparse(matrix):
+        products = matrix.T @ y
+        used = np.sort(np.argsort(-np.abs(products), kind="stable")[:MOST_IN_GRAM])
+        matrix, means = matrix[:, used], numbers.means[used]
+        gram = (matrix.T @ matrix).toarray() - len(y) * np.outer(means, means)
+        path = lars_path_gram(products[used], gram, n_samples=len(y), method="lasso", max_iter=PATH_STEPS)
+    else:
+        path = lars_path(matrix, y, Gram="auto", method="lasso", max_iter=PATH_STEPS)
+    penalties, _, weights = path
+    entered = weights != 0
+    entries = np.zeros(len(numbers.owner))
+    entries[used] = np.where(entered.any(axis=1), penalties[entered.argmax(axis=1) - 1], 0)
+    return entries
+
+
+@supervised("regression")
+def lasso(
+    columns: Columns, target: Target, rng: Generator, *, alpha: float | None = None
+) -> pd.DataFrame | Floats:
+    """L1 least squares (Tibshirani 1996). Without ``alpha``, the penalty at which a column enters."""
+    numbers = design(columns)
+    with _roughly():
+        if alpha is not None:
+            model = Lasso(alpha, copy_X=False).fit(numbers.matrix, target.values)
+            return _non_zero(numbers.norm(model.coef_))
+        entries = _entry_penalties(numbers, target.standardised())
+    score = np.zeros(columns.n_columns)
+    np.maximum.at(score, numbers.owner, entries * target.values.std())
+    return score
+
+
+@supervised("classification")
+def l1_logistic(columns: Columns, target: Target, rng: Generator, *, C: float = 1.0) -> pd.DataFrame:
+    """L1 logistic regression, one class against the rest (Ng 2004)."""
+    numbers = design(columns)
+    model = LogisticRegression(C=C, l1_ratio=1, solver="liblinear", random_state=seed(rng))
+    classes = range(target.n_classes if target.n_classes > 2 else 1)
+    with _roughly():
+        weights = [model.fit(numbers.matrix, target.values == k).coef_[0] for k in classes]
+    return _non_zero(numbers.norm(np.array(weights)))
+
+
+@supervised()
+def linear_svm(columns: Columns, target: Target, rng: Generator, *, C: float | None = None) -> Floats:
+    """The weights of a linear support vector machine (Guyon et al. 2002).
+
+    A given ``C`` refers to the target's own unit. Without one, a regression target is standardised.
+    """
+    numbers = design(columns)
+    if target.n_classes:
+        model = LinearSVC(C=C or 1.0)
+    else:
+        model = LinearSVR(C=C) if C else LinearSVR(loss="squared_epsilon_insensitive", dual=False)
+    with _roughly():
+        model.set_params(random_state=seed(rng)).fit(
+            numbers.matrix, target.values if C else target.for_model()
+        )
+    return numbers.norm(model.coef_)
+
+
+@supervised()
+def coefficients(columns: Columns, target: Target, rng: Generator) -> Floats:
+    """The weights of a barely penalised linear or logistic model (Hoerl and Kennard 1970)."""
+    numbers = design(columns)
+    model = LogisticRegression(C=1e3, max_iter=300) if target.n_classes else Ridge(1e-3, copy_X=False)
+    with _roughly():
+        return numbers.norm(model.fit(numbers.matrix, target.values).coef_)
