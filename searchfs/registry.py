@@ -34,6 +34,9 @@ class Registry:
 
         return decorate
 
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._registered or _key(name) in self._installed
+
     def names(self) -> list[str]:
         return sorted(name for name, _ in (self._installed | self._registered).values())
 

@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from searchfs.arrays import Array, Bools
-from searchfs.evaluation.table import Table
+from searchfs.evaluation.table import Table, listing
 
 
 class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,3 +40,19 @@ class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+class KeepColumns(TableSelector):
+    """Keeps ``columns`` of a table that has ``labels``; by name if ``named``."""
+
+    def __init__(self, labels: list[Hashable], columns: list[int], named: bool) -> None:
+        self.labels = labels
+        self.columns = columns
+        self.named = named
+
+    def fit(self, X: Any, y: Any = None) -> "KeepColumns":
+        self._keep(self.labels, self.named, np.isin(np.arange(len(self.labels)), self.columns))
+        return self
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"KeepColumns({listing(self.labels[column] for column in self.columns)})"

@@ -37,6 +37,21 @@ def take_columns(data: Any, columns: Sequence[int] | Ints) -> Any:
     return nw.from_native(data, eager_only=True)[:, [int(column) for column in columns]].to_native()
 
 
+def stack_rows(top: Any, bottom: Any) -> Any:
+    """One table or target below another of the same kind."""
+    if isinstance(top, pd.DataFrame):
+        if not isinstance(bottom, pd.DataFrame):
+            bottom = pd.DataFrame(Table(bottom).as_pandas.to_numpy(), columns=top.columns).infer_objects()
+        stacked = pd.concat([top, bottom], ignore_index=True)
+        # pandas forgets that a column is categorical if the two sides know different categories.
+        return stacked.astype(dict.fromkeys(top.select_dtypes("category").columns, "category"))
+    if sparse.issparse(top):
+        return sparse.vstack([top, bottom], format="csr")
+    if is_frame(top):
+        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
+    return np.concatenate([np.asarray(top), np.asarray(bottom)])
+
+
 def listing(items: Iterable[object], most: int = 10) -> str:
     """Items for a message, cut short if they are many."""
     shown = [repr(item) for item in items]
@@ -82,6 +97,10 @@ class Table:
         return labels
 
     @cached_property
+    def positions(self) -> dict[Hashable, int]:
+        return {label: column for column, label in enumerate(self.labels)}
+
+    @cached_property
     def as_pandas(self) -> pd.DataFrame:
         """A dense table as pandas, to inspect it. Estimators get ``data``."""
         if isinstance(self.data, pd.DataFrame):
@@ -92,14 +111,58 @@ class Table:
         frame = nw.from_native(self.data, eager_only=True)
         return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns}).infer_objects()
 
+    @cached_property
+    def dtypes(self) -> set[Any]:
+        """The distinct NumPy or pandas dtypes of the columns."""
+        if isinstance(self.data, pd.DataFrame):
+            return set(self.data.dtypes.tolist())
+        if not self.is_frame:
+            return {self.data.dtype}
+        frame = nw.from_native(self.data, eager_only=True)
+        one_of_each = {dtype: name for name, dtype in frame.schema.items()}
+        return {frame[name].head(0).to_numpy().dtype for name in one_of_each.values()}
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(dtype.kind in "biuf" for dtype in self.dtypes)
+
+    @property
+    def has_single_precision(self) -> bool:
+        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in self.dtypes)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether ``numbers`` costs little memory."""
+        return not self.is_frame or self.n_rows * self.n_columns <= 2**24
+
+    @cached_property
+    def numbers(self) -> Array:
+        """A dense, numeric table as an array, copied only if it must be."""
+        if not self.is_frame:
+            return np.asarray(self.data)
+        if isinstance(self.data, pd.DataFrame) and self.dtypes not in ({np.dtype("f4")}, {np.dtype("f8")}):
+            return np.asarray(self.data.to_numpy(np.float64, na_value=np.nan))
+        return np.asarray(self.data.to_numpy())
+
+    def with_column_at_rows(self, column: int, rows: Ints) -> Any:
+        """A copy in which one column holds its values from ``rows``."""
+        if isinstance(self.data, pd.DataFrame):
+            changed = self.data.copy(deep=False)
+            changed.isetitem(column, self.data.iloc[:, column].array[rows])
+            return changed
+        if self.is_frame:
+            frame = nw.from_native(self.data, eager_only=True)
+            return frame.with_columns(frame[:, column][rows]).to_native()
+        parts = [self.data[:, :column], self.data[:, [column]][rows], self.data[:, column + 1 :]]
+        return sparse.hstack(parts, format="csr") if self.is_sparse else np.hstack(parts)
+
     def select(self, labels: Sequence[Hashable], columns: Sequence[int], named: bool, owner: str) -> Any:
         """These ``columns`` of a table that had ``labels``: by name if both have names, else by position."""
         if named and self.is_frame:
-            position = {label: column for column, label in enumerate(self.labels)}
             wanted = [labels[column] for column in columns]
-            if missing := [label for label in wanted if label not in position]:
+            if missing := [label for label in wanted if label not in self.positions]:
                 raise ValueError(f"X lacks the chosen columns {listing(missing)}.")
-            return take_columns(self.data, [position[label] for label in wanted])
+            return take_columns(self.data, [self.positions[label] for label in wanted])
         if self.n_columns != len(labels):
             raise ValueError(
                 f"X has {self.n_columns} features, but {owner} is expecting {len(labels)} features as input."

@@ -1,0 +1,59 @@
+"""Engines compute what a model would, for many subsets at once. To add one, write it and list it here."""
+
+import inspect
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from searchfs.engines.base import Engine, Fold
+from searchfs.evaluation.prepared import PreparedFold, Unsuitable
+from searchfs.evaluation.problem import Problem
+
+# By the name of scikit-learn's class, so that nothing is imported until it is needed.
+ENGINES = {
+    "LinearRegression": "linear:LeastSquares",
+    "Ridge": "linear:LeastSquares",
+    "LogisticRegression": "logistic:Logistic",
+    "KNeighborsClassifier": "neighbours:Neighbours",
+    "KNeighborsRegressor": "neighbours:Neighbours",
+    "GaussianNB": "bayes:NaiveBayes",
+    "LinearDiscriminantAnalysis": "discriminant:Discriminant",
+    "DecisionTreeClassifier": "trees:Trees",
+    "DecisionTreeRegressor": "trees:Trees",
+    "RandomForestClassifier": "trees:Trees",
+    "RandomForestRegressor": "trees:Trees",
+    "ExtraTreesClassifier": "trees:Trees",
+    "ExtraTreesRegressor": "trees:Trees",
+}
+
+
+def engine_for(model: Any) -> type[Engine]:
+    """The engine for exactly this class with these options, or else ``Unsuitable``."""
+    kind = type(model)
+    if not kind.__module__.startswith("sklearn.") or kind.__name__ not in ENGINES:
+        raise Unsuitable(f"there is no engine for {kind.__name__}")
+    engine: type[Engine] = resolve_name(f"{__name__}.{ENGINES[kind.__name__]}")
+    for name, parameter in inspect.signature(kind).parameters.items():
+        value = getattr(model, name)
+        is_default = type(value) is type(parameter.default) and value == parameter.default
+        if not (is_default or (name in engine.options and engine.options[name](value))):
+            raise Unsuitable(f"the {engine.name} engine does not take {name}={value!r}")
+    return engine
+
+
+def build_engines(
+    engine: type[Engine], model: Any, problem: Problem, prepared: list[PreparedFold]
+) -> list[Engine]:
+    """One for each fold."""
+    if np.ndim(problem.y) != 1:
+        raise Unsuitable("y has several outputs")
+    if problem.classes is None and np.asarray(problem.y).dtype.kind not in "biuf":
+        raise Unsuitable("y is not numeric")
+    folds = [Fold(problem, index, fold) for index, fold in enumerate(prepared)]
+    for fold in folds:
+        if fold.weights is not None and not fold.weights.any():
+            raise Unsuitable("a fold's training rows have no weight")
+        if fold.n_classes and not np.bincount(fold.y_train, fold.weights, fold.n_classes).all():
+            raise Unsuitable("a fold's training rows lack a class")
+    return [engine(model, fold) for fold in folds]

@@ -1,0 +1,46 @@
+"""AIC and BIC, from the training loss and the number of parameters."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from searchfs.arrays import Floats
+from searchfs.core.batch import Batch
+from searchfs.core.objective import Filling, Layer, Objective
+from searchfs.evaluation.prepared import PreparedFold
+from searchfs.evaluation.problem import Problem
+
+
+def criterion_values(problem: Problem, training_losses: Floats, n_columns: Floats) -> Floats:
+    """From mean squared errors (Gaussian likelihood) or log losses, counting an intercept."""
+    n_rows = problem.table.n_rows
+    if problem.classes is None:
+        variances = np.maximum(training_losses, np.finfo(float).tiny)
+        deviances, n_equations = n_rows * (np.log(2 * np.pi * variances) + 1), 1
+    else:
+        deviances, n_equations = 2 * n_rows * training_losses, len(problem.classes) - 1
+    price = 2 if problem.criterion == "aic" else math.log(n_rows)
+    values: Floats = deviances + price * n_equations * (n_columns + 1)
+    return values
+
+
+class Penalised(Layer):
+    """An information criterion in place of the training loss. One-hot columns count one by one."""
+
+    def __init__(self, inner: Objective, problem: Problem, prepared: PreparedFold | None) -> None:
+        super().__init__(inner)
+        self._problem, self._prepared = problem, prepared
+
+    def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
+        n_columns = np.array(
+            (self._prepared.to_outputs(batch) if self._prepared else batch).sizes, np.float64
+        )
+        raw, n_done = np.full_like(losses, np.nan), 0
+        with closing(self.inner.fill(batch, folds, raw)) as filling:
+            for done in filling:
+                rows = slice(n_done, done)
+                losses[rows, 0] = criterion_values(self._problem, raw[rows, 0], n_columns[rows])
+                n_done = done
+                yield done

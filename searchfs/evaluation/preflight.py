@@ -1,0 +1,129 @@
+"""Faults that are better found before the search than after it."""
+
+import math
+import warnings
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from searchfs.arrays import Floats
+from searchfs.evaluation.fit_params import weight_key
+from searchfs.evaluation.judge import encode
+from searchfs.evaluation.origins import split_pipeline
+from searchfs.evaluation.problem import Problem
+from searchfs.evaluation.refit import Fitter
+from searchfs.evaluation.table import Table, listing
+from searchfs.evaluation.workers import attempt
+
+N_COMPANIONS = 20
+
+
+def constant_losses(problem: Problem) -> Floats:
+    """The loss of the best constant prediction on each fold; NaN where there is none."""
+    losses = np.full(len(problem.folds), np.nan)
+    is_supervised = problem.classes is not None or is_regressor(problem.estimator)
+    if not (is_supervised and problem.metric.responses):
+        return losses
+    for fold, (train, test) in enumerate(problem.folds):
+        model = DummyRegressor() if problem.classes is None else DummyClassifier()
+        # The user's loss need not be defined for a constant.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            model.fit(train[:, np.newaxis], problem.y_at(train), problem.weights_at(train))
+            losses[fold] = problem.judges[fold].of_model(model, test[:, np.newaxis])
+    return losses
+
+
+def check_classes(problem: Problem, constant: Floats) -> None:
+    """Refuse folds on which a rare class leaves the metric undefined, or nothing to learn."""
+    classes = problem.classes
+    if classes is None:
+        return
+    if len(classes) < 2:
+        raise ValueError(f"y takes at least two classes; got one class, {classes.tolist()[0]!r}.")
+    codes = encode(problem.y, classes)
+    for fold, (train, test) in enumerate(problem.folds):
+        in_train, in_test = (np.bincount(codes[rows], minlength=len(classes)) > 0 for rows in (train, test))
+        undefined = math.isnan(constant[fold]) and not np.isnan(constant).all()
+        undefined |= any(name in problem.metric.name for name in ("roc_auc", "average_precision"))
+        if in_train.sum() < 2:
+            absent, fault = ~in_train, "training rows, which leaves one class to learn"
+        elif undefined and not in_test.all():
+            absent, fault = ~in_test, f"scored rows, where {problem.metric.name} is then undefined"
+        else:
+            continue
+        raise ValueError(
+            f"In fold {fold}, class {listing(classes[absent].tolist())} is absent from the {fault}. "
+            "Use fewer or stratified folds, or merge the rare class."
+        )
+
+
+def warn_if_fit_ignores_weights(problem: Problem) -> None:
+    if problem.weights is not None and weight_key(problem.estimator, routing=False) is None:
+        name = type(split_pipeline(problem.estimator)[1]).__name__
+        warnings.warn(
+            f"{name}.fit takes no sample_weight, so the weights apply to the score only.", stacklevel=2
+        )
+
+
+def check_columns(fitter: Fitter, columns: list[int]) -> None:
+    """Refuse text and gaps that the estimator cannot take, lest the search quietly go round them."""
+    problem = fitter.problem
+    faults = _awkward_columns(problem.table)
+    suspects = [column for column in columns if column in faults]
+    folds = range(len(problem.folds))
+
+    def error_with(tried: list[int], fold: int) -> Exception | None:
+        outcome = attempt(fitter, tuple(sorted(tried)), fold)
+        return outcome if isinstance(outcome, Exception) else None
+
+    # Between them, the first and last folds touch every row, even when they are split in time.
+    ends = sorted({folds[0], folds[-1]})
+    if not suspects or not any(error_with(columns, fold) for fold in ends):
+        return
+    companions = [column for column in columns if column not in faults][:N_COMPANIONS]
+    if companions and error_with(companions, 0):
+        companions = []
+    culprits: dict[int, Exception] = {}
+    for column in suspects:
+        errors = [error_with([*companions, column], fold) for fold in ends]
+        # Text that fails only in some folds is a rare category, which fails its subsets and no more.
+        is_text = faults[column] == "text"
+        if all(errors) if is_text else any(errors):
+            if not is_text or all(error_with([*companions, column], fold) for fold in folds):
+                culprits[column] = next(filter(None, errors))
+    if culprits:
+        kinds = {
+            kind: [problem.table.labels[one] for one in culprits if faults[one] == kind] for kind in _KINDS
+        }
+        found = "; ".join(
+            f"{_KINDS[kind]} in {listing(labels, 50)}" for kind, labels in kinds.items() if labels
+        )
+        cause = next(iter(culprits.values()))
+        raise ValueError(
+            f"The estimator cannot take some columns of X: {found}. Put an encoder or an imputer in front of it "
+            'in a Pipeline (OneHotEncoder(handle_unknown="ignore"), SimpleImputer()), or drop those columns. '
+            f"It says: {str(cause).splitlines()[0] if str(cause) else repr(cause)}"
+        ) from cause
+
+
+_KINDS = {"text": "strings or other non-numbers", "gaps": "missing values (NaN) or infinity"}
+
+
+def _awkward_columns(table: Table) -> dict[int, str]:
+    if table.is_sparse:
+        entries = table.data.tocoo()
+        return dict.fromkeys(entries.col[~np.isfinite(entries.data)].tolist(), "gaps")
+    if table.is_numeric and table.is_light:
+        with np.errstate(all="ignore"):
+            return dict.fromkeys(np.flatnonzero(~np.isfinite(table.numbers.sum(axis=0))).tolist(), "gaps")
+    faults = {}
+    for column in range(table.n_columns):
+        values = table.as_pandas.iloc[:, column]
+        if not pd.api.types.is_numeric_dtype(values):
+            faults[column] = "text"
+        elif values.hasnans or values.isin([np.inf, -np.inf]).any():
+            faults[column] = "gaps"
+    return faults

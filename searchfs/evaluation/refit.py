@@ -1,0 +1,111 @@
+"""Fitting and scoring the real estimator, with nothing prepared or validated twice."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from searchfs.arrays import Floats
+from searchfs.core.batch import Batch, Subset
+from searchfs.core.objective import Filling, Layer, Objective
+from searchfs.evaluation.columns import Narrowing, names_columns, parts_of
+from searchfs.evaluation.fit_params import fit_params, weights_requested
+from searchfs.evaluation.importances import model_importances, shuffled_importances
+from searchfs.evaluation.problem import Problem
+from searchfs.evaluation.table import take_columns, take_rows
+
+
+class Fitter:
+    """``fitter(columns, fold)`` is the loss of a clone of the user's estimator on the user's table."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._estimator = weights_requested(problem)
+        self._config = dict(problem.sklearn_config)
+        self._params = [fit_params(problem, train) for train, _ in problem.folds]
+        self._names_columns = names_columns(self._estimator)
+        self._latest: tuple[Subset, Any, Any] | None = None
+
+    def __call__(self, columns: Subset, fold: int) -> float:
+        with config_context(**self._config):
+            model, _, X_test = self.fit(columns, fold)
+            loss = self.problem.judges[fold].of_model(model, X_test)
+        self._config["skip_parameter_validation"] = True
+        return loss
+
+    def fit(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
+        """The fitted model, with the training and the scored rows as it takes them."""
+        estimator, X_train, X_test = self._inputs(columns, fold)
+        params = self._params[fold]
+        if self.problem.params:
+            params = Narrowing(self.problem.table, self.problem.y, columns).params(params)
+        model = copy.deepcopy(estimator)
+        model.fit(X_train, self.problem.y_at(self.problem.folds[fold][0]), **params)
+        return model, X_train, X_test
+
+    def importances(self, columns: Subset, fold: int) -> Floats:
+        with config_context(**self._config):
+            model, X_train, _ = self.fit(columns, fold)
+            own = model_importances(model, columns)
+            if own is not None:
+                return own
+            judge = self.problem.judge(self.problem.folds[fold][0])
+            return shuffled_importances(model, X_train, judge, self.problem.seed)
+
+    def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
+        latest = self._latest
+        if latest is None or latest[0] != columns:
+            estimator = self._estimator
+            if self._names_columns:
+                estimator = Narrowing(self.problem.table, self.problem.y, columns).estimator(estimator)
+            latest = self._latest = columns, estimator, take_columns(self._data, columns)
+        train, test = self.problem.folds[fold]
+        return latest[1], take_rows(latest[2], train), take_rows(latest[2], test)
+
+    @cached_property
+    def _data(self) -> Any:
+        table = self.problem.table
+        return table.numbers if is_blind_to_frames(self.problem) else table.data
+
+
+def is_blind_to_frames(problem: Problem) -> bool:
+    """Whether scikit-learn would turn every slice of this frame into the same float64 array at once."""
+    table, floats = problem.table, np.dtype(np.float64)
+    if not (table.is_frame and table.is_light and floats in table.dtypes):
+        return False
+    if not table.dtypes <= {floats, np.dtype(np.int64)} or problem.params or not problem.metric.responses:
+        return False
+    return not names_columns(problem.estimator) and all(
+        type(part).__module__.startswith("sklearn.") and not _takes_function(part)
+        for part in parts_of(problem.estimator)
+    )
+
+
+def _takes_function(part: Any) -> bool:
+    return any(
+        callable(value) and not isinstance(value, type) for value in part.get_params(deep=False).values()
+    )
+
+
+class WithImportances(Layer):
+    """Adds the real estimator's importances, averaged over the folds' training rows."""
+
+    def __init__(self, inner: Objective, fitter: Fitter) -> None:
+        super().__init__(inner)
+        self._fitter = fitter
+
+    def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
+        return self.inner.fill(batch, folds, losses)
+
+    def importances(self, columns: Subset) -> Floats | None:
+        try:
+            mean: Floats = np.mean(
+                [self._fitter.importances(columns, fold) for fold in range(self.n_folds)], axis=0
+            )
+        except Exception as error:
+            self.failures.add(columns, error)
+            return None
+        return mean

@@ -1,0 +1,77 @@
+"""What a finished search leaves behind, free of the data and the run."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from searchfs.arrays import Floats, Ints
+from searchfs.core.batch import Subset
+from searchfs.core.ledger import Ledger, Status
+from searchfs.core.space import Space
+from searchfs.evaluation.evaluators import Split
+
+
+@dataclass
+class Setup:
+    """What was searched, and how it was measured. ``minimize`` has no estimator, metric or folds."""
+
+    labels: Sequence[Hashable]
+    named: bool = False
+    estimator: Any = None
+    # The user's scoring and loss.
+    measure: tuple[Any, Any] = (None, None)
+    metric_name: str = "loss"
+    # The loss times this is the metric as people know it.
+    sign: int = 1
+    folds: list[Split] = field(default_factory=list)
+    folds_name: str = ""
+    constant_loss: float = float("nan")
+    seed: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A loss is often a lambda, which plain pickle refuses.
+        return _load_setup, (cloudpickle.dumps(vars(self)),)
+
+
+def _load_setup(pickled: bytes) -> Setup:
+    return Setup(**cloudpickle.loads(pickled))
+
+
+@dataclass
+class Findings:
+    setup: Setup
+    space: Space
+    ledger: Ledger
+    # The best exact row of each allowed size, by rising size.
+    answers: Ints
+    n_evals: int
+    stop_reason: str
+    strategy_name: str
+    engine: str
+    why_refitted: str
+    screened: list[dict[str, Any]]
+    failures: dict[Subset, str]
+    seconds: float
+
+    def columns(self, row: int) -> Subset:
+        return self.space.columns(self.ledger.subset(row))
+
+    def names(self, columns: Subset) -> list[Hashable]:
+        return list(map(self.setup.labels.__getitem__, columns))
+
+    def points(self, rows: Ints) -> tuple[Any, Floats, Floats]:
+        """Sizes, losses and standard errors."""
+        sizes = self.ledger.sizes[rows].astype(np.int64) + self.space.n_fixed
+        return sizes, self.ledger.losses[rows], self.ledger.standard_errors(rows)
+
+    def statuses(self, rows: Ints) -> Any:
+        return np.array([status.name.lower() for status in Status], dtype=object)[self.ledger.status[rows]]
+
+    def frame(self, rows: Ints) -> pd.DataFrame:
+        sizes, losses, errors = self.points(rows)
+        features = pd.Series([self.names(self.columns(row)) for row in rows.tolist()], dtype=object)
+        return pd.DataFrame({"n_features": sizes, "loss": losses, "se": errors, "features": features})

@@ -1,0 +1,175 @@
+"""The answer of a search."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from searchfs import display
+from searchfs.arrays import Bools, Ints
+from searchfs.choosing import NAMED_RULES, Rule, check_rule, size_from_answer
+from searchfs.core.pareto import undominated
+from searchfs.evaluation.columns import Narrowing
+from searchfs.evaluation.evaluators import Holdout, InSample, Split
+from searchfs.evaluation.fit_params import fit_params, weights_requested
+from searchfs.evaluation.problem import Params, Problem, make_problem
+from searchfs.evaluation.refit import Fitter
+from searchfs.evaluation.selecting import KeepColumns
+from searchfs.evaluation.table import Table, listing
+from searchfs.findings import Findings
+
+
+class Result:
+    """The chosen subset and the front that it was chosen from. It holds no data, and pickles.
+
+    Attributes
+    ----------
+    features : list
+        The chosen columns' labels, in column order; ``x0``, ``x1``, ... for an array.
+    n_features : int
+        Their size, with a feature group as one.
+    loss, se : float
+        The search loss (minus the score, with ``scoring``) and its standard error over the folds. The subset
+        was chosen for this loss, so it is optimistic: ``assess`` gives an honest one.
+    n_evals : int
+        Distinct subsets scored.
+    engine : str
+        The engine that scored them, or ``"refit"``.
+    stop_reason : str
+        ``"finished"``, ``"stalled"``, ``"interrupted"``, or the criterion that fired, such as ``"max_evals"``.
+    """
+
+    def __init__(self, findings: Findings, rule: Rule) -> None:
+        self.findings = findings
+        self.n_evals, self.engine, self.stop_reason = findings.n_evals, findings.engine, findings.stop_reason
+        row = self._row_by(rule)
+        self.columns = findings.columns(row)
+        self.features: list[Hashable] = findings.names(self.columns)
+        sizes, losses, errors = findings.points(np.array([row]))
+        self.n_features, self.loss, self.se = int(sizes[0]), float(losses[0]), float(errors[0])
+
+    @property
+    def support(self) -> Bools:
+        """A mask of the chosen columns."""
+        return np.isin(np.arange(len(self.findings.setup.labels)), self.columns)
+
+    @property
+    def folds(self) -> list[Split]:
+        """The training and scored row positions. A given validation set is numbered after the last row."""
+        return self.findings.setup.folds
+
+    @property
+    def estimator(self) -> Any:
+        """An unfitted clone of the estimator, with the seeds that it had in the search."""
+        return clone(self.findings.setup.estimator, safe=False)
+
+    @cached_property
+    def by_size(self) -> pd.DataFrame:
+        """The best subset of each allowed size: ``n_features``, ``loss``, ``se``, ``features``."""
+        return self.findings.frame(self.findings.answers)
+
+    @cached_property
+    def front(self) -> pd.DataFrame:
+        """The rows of ``by_size`` that beat every smaller subset."""
+        return self.findings.frame(self._front_rows)
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """Every evaluation in order, with a ``status``: exact, estimated, raced or failed."""
+        rows = np.arange(len(self.findings.ledger))
+        return self.findings.frame(rows).assign(status=self.findings.statuses(rows))
+
+    @property
+    def screened(self) -> pd.DataFrame:
+        """What the screens removed: ``feature``, ``screen``, ``score``, and the column ``kept_instead``."""
+        return pd.DataFrame(self.findings.screened, columns=["feature", "screen", "score", "kept_instead"])
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The subsets that failed: ``features``, ``error``."""
+        causes = [(self.findings.names(columns), cause) for columns, cause in self.findings.failures.items()]
+        return pd.DataFrame(causes, columns=["features", "error"])
+
+    def select(self, rule: Rule) -> "Result":
+        """The same search with another subset chosen.
+
+        ``rule`` is ``"best"``; ``"one_se"``, the smallest within one standard error of the best; ``"knee"``,
+        the furthest below the chord between the front's ends; a size; or a function that takes ``front``
+        and returns one of its rows or a size.
+        """
+        return Result(self.findings, rule)
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns of ``X``, by name if it has names, in the type that it came in."""
+        setup = self.findings.setup
+        return Table(X).select(setup.labels, self.columns, setup.named, "the result")
+
+    def refit(self, X: Any, y: Any = None, *, sample_weight: Any = None, params: Params = None) -> Pipeline:
+        """Fit the estimator on the chosen columns, as a pipeline that takes rows with all columns."""
+        problem = self._problem(X, y, InSample(), sample_weight, params)
+        setup, table = self.findings.setup, problem.table
+        narrowing = Narrowing(table, problem.y, self.columns)
+        keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(table.data)
+        model = narrowing.estimator(weights_requested(problem))
+        model.fit(
+            keep.transform(table.data),
+            problem.y,
+            **narrowing.params(fit_params(problem, problem.folds[0][0])),
+        )
+        return Pipeline([("select", keep), ("model", model)])
+
+    def test(
+        self,
+        X_train: Any,
+        y_train: Any,
+        X_test: Any,
+        y_test: Any,
+        *,
+        sample_weight: Any = None,
+        test_weight: Any = None,
+        params: Params = None,
+    ) -> pd.DataFrame:
+        """``front`` with a ``test_loss`` column: each subset fitted on one set of rows and scored on the other."""
+        holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
+        fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
+        return self.front.assign(
+            test_loss=[fitter(self.findings.columns(row), 0) for row in self._front_rows]
+        )
+
+    def __repr__(self) -> str:
+        return display.result_text(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not isinstance(value, pd.DataFrame)}
+
+    @property
+    def _front_rows(self) -> Ints:
+        answers = self.findings.answers
+        return answers[undominated(self.findings.ledger.losses[answers].tolist())]
+
+    def _row_by(self, rule: Rule) -> int:
+        findings = self.findings
+        check_rule(rule, findings.ledger.fold_losses.shape[1])
+        if isinstance(rule, str):
+            rows = self._front_rows
+            return int(rows[NAMED_RULES[rule](*findings.points(rows))])
+        size = size_from_answer(rule(self.front.copy())) if callable(rule) else rule
+        sizes = findings.points(findings.answers)[0].tolist()
+        if size not in sizes:
+            raise ValueError(f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}.")
+        return int(findings.answers[sizes.index(size)])
+
+    def _problem(self, X: Any, y: Any, evaluator: Any, sample_weight: Any, params: Params) -> Problem:
+        setup = self.findings.setup
+        if setup.estimator is None:
+            raise ValueError("A result of minimize has no estimator to fit.")
+        aligned = Table(X).select(setup.labels, range(len(setup.labels)), setup.named, "the result")
+        scoring, loss = setup.measure
+        return make_problem(
+            setup.estimator, aligned, y, scoring=scoring, loss=loss, evaluator=evaluator,
+            sample_weight=sample_weight, params=params, seed=setup.seed,
+        )  # fmt: skip
