@@ -2,6 +2,7 @@
 
 from searchfs import stop, strategies
 from searchfs.api import minimize, search
+from searchfs.comparison.area import hypervolume
 from searchfs.core.run import Run
 from searchfs.evaluation.evaluators import CrossValidation, Holdout, InSample
 from searchfs.evaluation.importances import model_importances
@@ -21,6 +22,7 @@ __all__ = [
     "Run",
     "SubsetSearch",
     "WarmStart",
+    "hypervolume",
     "list_strategies",
     "list_warm_starts",
     "minimize",

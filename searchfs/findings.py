@@ -32,6 +32,21 @@ class Setup:
     constant_loss: float = float("nan")
     seed: int = 0
 
+    @property
+    def perfect_loss(self) -> float:
+        """The loss of a flawless model, taking a score's best to be 1."""
+        return -1.0 if self.sign < 0 and "greater_is_better=False" not in self.metric_name else 0.0
+
+    def stamp(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
+        frame.attrs = {
+            "metric": self.metric_name,
+            "sign": self.sign,
+            "constant_loss": self.constant_loss,
+            "perfect_loss": self.perfect_loss,
+        }
+        return frame
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A loss is often a lambda, which plain pickle refuses.
         return _load_setup, (cloudpickle.dumps(vars(self)),)
@@ -74,4 +89,5 @@ class Findings:
     def frame(self, rows: Ints) -> pd.DataFrame:
         sizes, losses, errors = self.points(rows)
         features = pd.Series([self.names(self.columns(row)) for row in rows.tolist()], dtype=object)
-        return pd.DataFrame({"n_features": sizes, "loss": losses, "se": errors, "features": features})
+        columns = {"n_features": sizes, "loss": losses, "se": errors, "features": features}
+        return self.setup.stamp(pd.DataFrame(columns))
