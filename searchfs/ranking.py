@@ -198,7 +198,7 @@ def score_columns(
 
 def _ranking(table: Table, y: Any, method: WarmStart, task: str, random_state: Any) -> pd.DataFrame:
     """Scores best first, indexed by position. Among equals, what the method keeps comes first."""
-    inner = method.name.options if isinstance(method.name, WarmStart) else {}
+    inner: Mapping[str, Any] = method.name.options if isinstance(method.name, WarmStart) else {}
     task = infer_task(y, {**inner, **method.options}.get("estimator"), task)
     scores = score_columns(method, table, y, task=task, rng=np.random.default_rng(random_state))
     return scores.take(np.lexsort((~scores["keep"], -scores["score"])))

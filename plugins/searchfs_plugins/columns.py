@@ -11,6 +11,7 @@ from scipy import sparse
 from searchfs.arrays import Bools, Floats, Ints
 
 BLOCK_CELLS = 2**17
+SMALL_CELLS = 2**22
 # Floats stop telling neighbouring whole numbers apart here.
 EXACT = 2.0**53
 NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
@@ -66,7 +67,7 @@ class Columns:
         self.data = X
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
-        dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype]
+        dtypes = X.dtypes.tolist() if isinstance(X, pd.DataFrame) else [X.dtype]
         if any(dtype.kind == "c" for dtype in dtypes):
             raise ValueError("Complex data not supported: X takes real numbers, strings and dates.")
         plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
@@ -87,9 +88,12 @@ class Columns:
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Fresh arrays with one row a column, as ``as_floats`` reads them, and which columns those are."""
         width = max(4, BLOCK_CELLS // self.n_rows)
+        # pandas takes longer to slice a frame than to convert it, so a small one is converted whole.
+        small = isinstance(self.data, pd.DataFrame) and self.data.size <= SMALL_CELLS and self._plain.all()
+        whole = self.data.to_numpy(dtype=float, copy=True).T if small else None
         for start in range(0, self.n_columns, width):
             where = slice(start, min(start + width, self.n_columns))
-            block = self._read_plain(where)
+            block = self._read_plain(where) if whole is None else np.ascontiguousarray(whole[where])
             for row in np.flatnonzero(~self._plain[where] | (np.abs(block[:, 0]) >= EXACT)):
                 block[row] = as_floats(self.series(start + row))
             yield where, block
@@ -103,10 +107,8 @@ class Columns:
             # In strips, so that transposing a row-major array stays in the cache.
             for start in range(0, self.n_rows, 2048):
                 block[:, start : start + 2048] = self.data[start : start + 2048, where].T
-        elif plain.all():
-            block[:] = self.data.iloc[:, where].to_numpy(dtype=float).T
         else:
-            block[plain] = self.data.iloc[:, where.start + np.flatnonzero(plain)].to_numpy(dtype=float).T
+            block[plain] = self.data.take(where.start + np.flatnonzero(plain), axis=1).to_numpy(dtype=float).T
         return block
 
     def each(self) -> Iterator[tuple[Floats, bool]]:

@@ -24,6 +24,8 @@ from searchfs_plugins.method import Target, sample, supervised
 # In standard deviations: how far ties are moved apart, and how far from all values the gaps are put.
 JITTER = 1e-10
 GAP_DISTANCE = 10.0
+TIE_ROWS = 1_000
+MOST_DRAWS = 8
 
 
 def _chi2_of_counts(columns: Columns, target: Target) -> tuple[Floats, Floats]:
@@ -51,12 +53,12 @@ def chi2(
     return pd.DataFrame({"score": statistic, "p_value": p_value})
 
 
-def _spread(values: Floats, noise: Floats) -> Floats:
-    """Standardised and free of ties, with the gaps as a distant cluster."""
+def _spread(values: Floats) -> Floats:
+    """Standardised, with the gaps as a distant cluster."""
     gaps = ~np.isfinite(values)
     values = standardise(values[None].copy())[0]
-    values[gaps] = values.min() - GAP_DISTANCE
-    return values + noise
+    spread: Floats = np.where(gaps, values.min() - GAP_DISTANCE, values)
+    return spread
 
 
 @supervised()
@@ -69,25 +71,34 @@ def mutual_info(
     columns, target = sample(columns, target, max_rows, rng)
     k = min(n_neighbors, columns.n_rows - 1)
     digamma = special.digamma(np.arange(columns.n_rows + 2))
-    noise = JITTER * rng.standard_normal((2, columns.n_rows))
-    y = target.values if target.n_classes else _spread(target.values, noise[1])
+    # On few rows, how ties are broken moves the estimate, so it is averaged over several ways.
+    n_draws = np.clip(TIE_ROWS // columns.n_rows, 1, MOST_DRAWS)
+    y_noise, *noise = JITTER * rng.standard_normal((1 + n_draws, columns.n_rows))
+    y = target.values if target.n_classes else _spread(target.values) + y_noise
     y_order = np.argsort(y)
     y_sorted = y[y_order]
     logs = tables.count_logs(columns.n_rows)
 
-    def score(values: Floats, nominal: bool) -> float:
-        if nominal or len(np.unique(values)) <= FEW_VALUES:
-            codes = levels(values) if nominal else quantile_bins(values[None], FEW_VALUES)[0].astype(np.intp)
-            if codes.min() == codes.max():
-                return 0.0
-            if target.n_classes:
-                return float(tables.information(codes[None].astype(np.uint8), y, np.arange(1), logs)[0])
-            return information.with_classes(y_sorted, codes[y_order], k, digamma)
-        x = _spread(values, noise[0])
+    def continuous(x: Floats) -> float:
         order = np.argsort(x)
         if target.n_classes:
             return information.with_classes(x[order], y[order], k, digamma)
         return information.with_numbers(x[order], y[order], y_sorted, k, digamma)
+
+    def discrete(codes: Array) -> float:
+        if codes.min() == codes.max():
+            return 0.0
+        if target.n_classes:
+            return float(tables.information(codes[None].astype(np.uint8), y, np.arange(1), logs)[0])
+        return information.with_classes(y_sorted, codes[y_order].astype(np.intp), k, digamma)
+
+    def score(values: Floats, nominal: bool) -> float:
+        if nominal:
+            return discrete(levels(values))
+        if (distinct := len(np.unique(values))) <= FEW_VALUES:
+            return discrete(quantile_bins(values[None], FEW_VALUES)[0])
+        x, draws = _spread(values), noise[: 1 if distinct == len(values) else None]
+        return sum(continuous(x + draw) for draw in draws) / len(draws)
 
     return np.maximum([score(values, nominal) for values, nominal in columns.each()], 0.0)
 

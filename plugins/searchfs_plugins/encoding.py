@@ -28,10 +28,11 @@ def ratio(above: Any, below: Any) -> Floats:
 def centre(block: Floats) -> Floats:
     """Centre each row in place and return its sum of squares. Gaps and infinities take the mean."""
     with np.errstate(all="ignore"):
-        whole = np.isfinite(block.sum(axis=1))
         # Taking off one of its own values first leaves a constant column exactly zero.
-        block -= np.where(whole, block[:, 0], 0)[:, None]
-        block -= np.where(whole, block.mean(axis=1), 0)[:, None]
+        block -= np.where(np.isfinite(block[:, :1]), block[:, :1], 0)
+        means = block.mean(axis=1)
+        whole = np.isfinite(means)
+        block -= np.where(whole, means, 0)[:, None]
         for row in np.flatnonzero(~whole):
             present = np.isfinite(block[row])
             values = block[row, present]
@@ -80,7 +81,11 @@ class Design:
         return np.sqrt(self.total(np.square(np.atleast_2d(weights)).sum(axis=0)))
 
     def dense(self) -> Floats:
-        return self.matrix.toarray() - self.means if sparse.issparse(self.matrix) else self.matrix  # type: ignore[no-any-return]
+        if not sparse.issparse(self.matrix):
+            return np.asarray(self.matrix)
+        values: Floats = self.matrix.toarray()
+        values -= self.means
+        return values
 
 
 def _sparse_design(columns: Columns, scaled: bool) -> Design:

@@ -16,6 +16,7 @@ from searchfs_plugins.method import Target, sample, seed, supervised
 SPLIT_CELLS = 150_000
 BORUTA_BINS = 16
 FEWEST_SHADOWS = 5
+MOST_LENDERS = 100
 
 
 def _columns_a_split(numbers: Design, n_rows: int) -> int:
@@ -89,7 +90,9 @@ def boruta(
     level = significance / columns.n_columns
     for done in range(1, max_iter + 1):
         alive = np.flatnonzero(~rejected)
-        shadows = rng.permuted(codes[np.resize(alive, max(len(alive), FEWEST_SHADOWS))], axis=1)
+        # The survivors are the luckiest of many, so the rejected columns go on lending their shadows.
+        lenders = np.concatenate([alive, np.flatnonzero(rejected)[:MOST_LENDERS]])
+        shadows = rng.permuted(codes[np.resize(lenders, max(len(lenders), FEWEST_SHADOWS))], axis=1)
         both = np.concatenate([codes[alive], shadows])
         n_trees = n_estimators or max(100, int(3 * np.sqrt(len(both))))
         real, shadow = np.split(forest_importances(both, *tallies, n_trees, max_depth, rng), [len(alive)])

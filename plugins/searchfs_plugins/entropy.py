@@ -96,9 +96,9 @@ def cfs(columns: Columns, target: Target, rng: Generator, *, bins: int | None = 
         """The merit of ``subset`` with each other column."""
         shared = sum((overlap(column) for column in subset), np.zeros(columns.n_columns))
         inner = shared[subset].sum() - len(subset)
-        merit = (relevance[subset].sum() + relevance) / np.sqrt(len(subset) + 1 + inner + 2 * shared)
+        merit: Floats = (relevance[subset].sum() + relevance) / np.sqrt(len(subset) + 1 + inner + 2 * shared)
         merit[subset] = merit[~table.varies] = -np.inf
-        return merit.round(DIGITS - 2)  # type: ignore[no-any-return]
+        return merit.round(DIGITS - 2)
 
     # Each expanded subset has only its best unvisited child in the queue, which keeps the queue short.
     queue: list[tuple[float, list[int], Floats]] = []

@@ -45,7 +45,7 @@ def _held_out(
     scores = []
     for where, codes in binned_blocks(columns, bins, MOST_LEVELS if depth else MOST_MEANS):
         depths = np.where(columns.nominal[where], 0, depth)
-        gains, totals = sum(held_out_scores(codes, depths, *tallies, *fold) for fold in folds)
+        gains, totals = np.sum([held_out_scores(codes, depths, *tallies, *fold) for fold in folds], axis=0)
         scores.append(ratio(gains, totals) + 0.5 * (target.n_classes > 0))
     return np.concatenate(scores)
 

@@ -27,16 +27,16 @@ def _whole(least: int, most: float = np.inf) -> tuple[str, Callable[[Any], bool]
     return words, lambda value: isinstance(value, Integral) and least <= int(value) <= most
 
 
-_POSITIVE = "a number above 0", lambda value: isinstance(value, Real) and value > 0
+_POSITIVE = "a number above 0", lambda value: isinstance(value, Real) and float(value) > 0
 _RULES = {
     "bins": _whole(2, 250),
     "max_rows": _whole(10),
     "n_clusters": _whole(2),
-    "threshold": ("a number, 0 or more", lambda value: isinstance(value, Real) and value >= 0),
+    "threshold": ("a number, 0 or more", lambda value: isinstance(value, Real) and float(value) >= 0),
     **dict.fromkeys(["alpha", "C", "gamma"], _POSITIVE),
     **dict.fromkeys(
         ["share", "significance", "test_size"],
-        ("a number above 0, up to 1", lambda value: isinstance(value, Real) and 0 < value <= 1),
+        ("a number above 0, up to 1", lambda value: isinstance(value, Real) and 0 < float(value) <= 1),
     ),
     **dict.fromkeys(
         ["max_columns", "max_depth", "max_iter", "n_estimators", "n_features", "n_neighbors", "n_repeats"],
@@ -116,8 +116,11 @@ def _combine(answers: list[Any]) -> Any:
         return answers[0]
     if not isinstance(answers[0], pd.DataFrame):
         return np.mean(answers, axis=0)
-    rules = {"keep": "any", "p_value": lambda values: min(1.0, values.min() * len(answers))}
-    return pd.concat(answers).groupby(level=0).agg({key: rules.get(key, "mean") for key in answers[0]})
+    rules = {key: {"keep": "any", "p_value": "min"}.get(key, "mean") for key in answers[0]}
+    combined = pd.concat(answers).groupby(level=0).agg(rules)
+    if "p_value" in combined:
+        combined["p_value"] = np.minimum(combined["p_value"] * len(answers), 1)
+    return combined
 
 
 def _as_plugin(score: Method, run: Method) -> Method:

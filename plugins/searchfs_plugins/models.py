@@ -106,7 +106,7 @@ def permutation(
     if estimator is None:
         numbers = design(Columns(X))
         X, owner = numbers.matrix.astype(np.float32), numbers.owner
-        y = np.column_stack([target.values for target in targets])
+        y = np.column_stack([target.for_model() for target in targets])
     y = y[:, 0] if y.shape[1:] == (1,) else y
     train, test = _split(y, task, test_size, max_rows, rng)
     if estimator is None:

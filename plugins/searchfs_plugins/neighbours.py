@@ -32,7 +32,7 @@ def _class_weights(classes: Ints, found: Array) -> Floats:
     priors = np.bincount(classes) / len(classes)
     weights = ratio(priors, 1 - priors[classes, None])
     weights[np.arange(len(classes)), classes] = -1
-    return found * ratio(weights, len(classes) * found.sum(axis=2))[:, :, None]  # type: ignore[no-any-return]
+    return found * ratio(weights, len(classes) * found.sum(axis=2))[:, :, None]
 
 
 def _regression_weights(y: Floats, neighbours: Array, found: Array) -> Floats:
@@ -77,7 +77,7 @@ def spec(
     """
     numbers = design(columns.take(sample_rows(columns.n_rows, dense_limit(columns, max_rows), rng)))
     values = numbers.dense()
-    graph = rbf_kernel(values, gamma=gamma or 1 / max(np.count_nonzero(values.any(axis=0)), 1))
+    graph = rbf_kernel(values, gamma=gamma or 1 / max(int(values.any(axis=0).sum()), 1))
     degrees = graph.sum(axis=1)
     # This takes out the Laplacian's trivial eigenvector.
     values -= degrees @ values / degrees.sum()

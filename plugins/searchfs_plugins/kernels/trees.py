@@ -12,6 +12,7 @@ from searchfs.jit import kernel
 
 # The share of distinct rows in a bootstrap sample.
 IN_BAG = 0.632
+FEWEST_TO_SPLIT = 16
 
 
 @kernel
@@ -137,6 +138,8 @@ def forest_importances(
         nodes = [(np.flatnonzero(rng.random(n_rows) < IN_BAG), depth)]
         while nodes:
             rows, left = nodes.pop()
+            if len(rows) < min(FEWEST_TO_SPLIT, n_rows // 4):
+                continue
             best, best_column, best_cut = 0.0, -1, -1
             for _ in range(n_tried):
                 column = int(rng.random() * n_columns)
