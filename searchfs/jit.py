@@ -17,3 +17,13 @@ def vector_kernel(function: Function) -> Function:
     """A ``kernel`` that may reorder sums, so that they vectorise. NaN and inf keep their meaning."""
     options = {"reassoc", "contract", "nsz", "arcp"}
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel's inner loop. It may not allocate, and so counts no references to arrays."""
+    return cast(
+        Function,
+        numba.njit(
+            error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+        )(function),
+    )

@@ -1,0 +1,101 @@
+"""Decision trees, random forests and extra trees: scikit-learn's algorithm with other random draws."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from searchfs.arrays import Array, Floats
+from searchfs.core.batch import Batch, Subset
+from searchfs.engines.base import Engine, Fold
+from searchfs.engines.tree_growth import grow
+from searchfs.engines.tree_options import (
+    BLOCK_VALUES,
+    KEPT_BLOCKS,
+    OPTIONS,
+    Bags,
+    check_together,
+    n_drawn,
+    rules_of,
+)
+from searchfs.engines.tree_state import Sample, Subsets, make_work
+from searchfs.evaluation.losses import PREDICT
+from searchfs.evaluation.prepared import Unsuitable
+
+NO_IMPORTANCES = np.empty((0, 0))
+
+
+class Trees(Engine):
+    name = "trees"
+    options: ClassVar = OPTIONS
+    exact = False
+
+    def __init__(self, model: Any, fold: Fold) -> None:
+        super().__init__(model, fold)
+        check_together(model, fold)
+        self._max_features = model.max_features
+        self._rules = rules_of(model, fold)
+        self._bags = Bags(model, fold)
+        n_ranked = 0 if self._rules.at_random else fold.n_train
+        n_kept = min(len(self._bags.seeds) * fold.n_train, KEPT_BLOCKS * BLOCK_VALUES)
+        fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + n_ranked) + 8 * n_kept)
+        values = _single_precision_columns(fold)
+        self._sample = Sample(values, _ranks(values[:, :n_ranked]), _targets(fold))
+
+    def seconds(self, batch: Batch, size: int) -> float:
+        n_rows = self.fold.n_train
+        depth = min(self._rules.max_depth, 1.2 * math.log2(n_rows + 1))
+        a_tree = n_rows * (3e-9 + depth * 1.5e-9 * (1 + n_drawn(self._max_features, max(size, 1))))
+        return 2e-6 + len(self._bags.seeds) * a_tree
+
+    def respond(self, batch: Batch) -> Array:
+        means = self._grow(batch, NO_IMPORTANCES) / len(self._bags.seeds)
+        if not self.fold.n_classes:
+            return means[:, :, 0]
+        if not self._rules.n_classes:
+            means = np.concatenate([1 - means, means], axis=2)
+        return means.argmax(axis=2) if self.response == PREDICT else means
+
+    def importances(self, columns: Subset) -> Floats:
+        gains = np.zeros((len(self._bags.seeds), self.fold.n_columns))
+        self._grow(Batch([columns]), gains)
+        return _shares(_shares(gains[:, columns]).sum(axis=0))
+
+    def _grow(self, batch: Batch, importances: Floats) -> Floats:
+        _, columns, offsets = Batch(list(batch)).packed
+        counts = np.array([n_drawn(self._max_features, size) for size in batch.sizes], np.intp)
+        subsets = Subsets(columns.astype(np.uint32), offsets, counts)
+        sample, rules = self._sample, self._rules
+        outputs = np.zeros((len(batch), self.fold.n_test, max(rules.n_classes, 1)))
+        for trees, weights in self._bags:
+            work = make_work(sample, rules, len(batch))
+            grow(sample, rules, subsets, self._bags.seeds[trees], weights, work, outputs, importances[trees])
+        return outputs
+
+
+def _single_precision_columns(fold: Fold) -> Array:
+    values = np.empty((fold.n_columns, fold.n_train + fold.n_test), np.float32)
+    with np.errstate(over="ignore"):
+        values[:, : fold.n_train], values[:, fold.n_train :] = fold.read_train().T, fold.read_test().T
+    if not np.isfinite(values).all():
+        raise Unsuitable("the model is given values too large for float32")
+    return values
+
+
+def _ranks(values: Array) -> Array:
+    ranks = np.empty(values.shape, np.uint32)
+    np.put_along_axis(ranks, values.argsort(axis=1), np.arange(values.shape[1], dtype=np.uint32), axis=1)
+    return ranks
+
+
+def _targets(fold: Fold) -> Floats:
+    targets = np.array(fold.y_train, np.float64)
+    # scikit-learn ends a branch whose variance is lost in rounding, where the kernels would go on.
+    if not fold.n_classes and not 1e-10 * max(np.mean(targets**2), 1) < targets.var() < 1e200:
+        raise Unsuitable("the spread of y is at the limits of floating point")
+    return targets
+
+
+def _shares(gains: Floats) -> Floats:
+    totals = gains.sum(axis=-1, keepdims=True)
+    return gains / np.where(totals > 0, totals, 1)
