@@ -1,39 +1,65 @@
-"""Gaussian naive Bayes."""
+"""Gaussian naive Bayes from class means and variances, at a cost that does not grow with the training rows."""
 
+import math
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
-from searchfs.arrays import Array
+from searchfs.arrays import Floats
 from searchfs.core.batch import Batch
-from searchfs.engines.base import Engine, Fold
-from searchfs.engines.scores import to_response
+from searchfs.engines.base import Fold
+from searchfs.engines.bayes_kernels import log_likelihoods
+from searchfs.engines.moments import ClassMoments, are_priors
+from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, by_column
 from searchfs.evaluation.prepared import Unsuitable
 
 
-class NaiveBayes(Engine):
+class NaiveBayes(ScoringEngine):
     name = "naive_bayes"
-    options: ClassVar = {}
+    options: ClassVar = {
+        "priors": are_priors,
+        "var_smoothing": lambda share: isinstance(share, Real) and 0 <= float(share) < math.inf,
+    }
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        if fold.weights is not None:
-            raise Unsuitable("the rows are weighted")
         self.exact = fold.is_plain
-        X, self._scored = fold.read_train(), fold.read_test().T
-        groups = [X[fold.y_train == label] for label in range(fold.n_classes)]
-        self._means = np.array([group.mean(axis=0) for group in groups])[:, :, None]
-        self._variances = np.array([group.var(axis=0) for group in groups])[:, :, None]
-        self._log_priors = np.log([[len(group)] for group in groups])
-        self._smoothing = model.var_smoothing * X.var(axis=0)
+        fold.reserve(8 * fold.n_columns * (fold.n_test + 2 * fold.n_classes))
+        moments = ClassMoments(fold)
+        variances, shares = moments.variances(), moments.priors(None)
+        # GaussianNB smooths by the subset's largest variance, which it takes without weights.
+        overall = shares @ (variances + (moments.means - shares @ moments.means) ** 2)
+        if fold.weights is not None:
+            moments = ClassMoments(fold, fold.weights)
+            variances = moments.variances()
+        if moments.totals.min() <= 1e-8:
+            raise Unsuitable("a class has next to no weight")
+        self._smoothing = float(model.var_smoothing) * overall
+        self._log_priors = np.log(moments.priors(model.priors))
+        self._tables = by_column(fold, scored=True), moments.means, variances
 
     def seconds(self, batch: Batch, size: int) -> float:
-        return 3e-5 + 3e-9 * size * self.fold.n_test * self.fold.n_classes
+        # An added column of larger variance has the base worked out again.
+        n_terms = 2 + size / 10 if batch.base else size
+        n_rows = self.fold.n_test
+        return 3e-7 + self.fold.n_classes * (n_terms * (2e-8 + 2e-10 * n_rows) + SCORING_SECONDS * n_rows)
 
-    def respond(self, batch: Batch) -> Array:
-        scores = []
-        for columns in map(list, batch):
-            variances = self._variances[:, columns] + (self._smoothing[columns].max() or np.nan)
-            terms = (self._scored[columns] - self._means[:, columns]) ** 2 / variances + np.log(variances)
-            scores.append(self._log_priors - terms.sum(axis=1) / 2)
-        return to_response(np.array(scores), self.response)
+    def scores(self, batch: Batch) -> Floats:
+        scores = np.empty((len(batch), self.fold.n_classes, self.fold.n_test))
+        log_likelihoods(self._tables, self._smoothing, self._log_priors, *batch.packed, scores)
+        return scores
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """Rounded as GaussianNB rounds them: which come out as exactly 0 or 1 matters to a ranking."""
+        best = scores.max(axis=1, keepdims=True)
+        leads = best - scores
+        is_best = leads == 0
+        n_tied = is_best.sum(axis=1, keepdims=True, dtype=np.int32) - 1
+        # The floor is too low to change a sum, and spares exp its slow path.
+        others = np.where(is_best, 0, np.exp(-np.minimum(leads, 700))).sum(axis=1, keepdims=True) + n_tied
+        scores -= best + np.log1p(others)
+        # Scores this large have too few digits left for a close call.
+        if np.fmin.reduce(best, axis=None) < -1e9:
+            scores[((best < -1e9) & (others > 1e-9)).any(axis=(1, 2))] = np.nan
+        return np.exp(scores, out=scores)

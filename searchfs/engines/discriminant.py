@@ -1,14 +1,132 @@
-"""Linear discriminant analysis."""
+"""Linear discriminant analysis from class means and one scatter matrix a fold."""
 
+from numbers import Real
 from typing import Any, ClassVar
 
-from searchfs.engines.base import Engine, Fold
+import numpy as np
+
+from searchfs.arrays import Floats
+from searchfs.core.batch import Batch, Subset
+from searchfs.engines import discriminant_kernels as kernels
+from searchfs.engines.base import Fold
+from searchfs.engines.moments import ClassMoments, are_priors
+from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, by_column
 from searchfs.evaluation.prepared import Unsuitable
 
+WIDEST_SCATTER = 1_500
+NOTHING = np.empty((0, 0))
 
-class Discriminant(Engine):
+
+class Discriminant(ScoringEngine):
+    """Columns are centred, and scaled by their deviation within the classes, as the svd solver has them."""
+
     name = "lda"
-    options: ClassVar = {}
+    options: ClassVar = {
+        "priors": are_priors,
+        "store_covariance": lambda value: isinstance(value, bool),
+        "tol": lambda tol: isinstance(tol, Real) and 1e-6 <= float(tol) < 1,
+        # Only transform uses it, but the fit refuses more components than columns.
+        "n_components": lambda count: type(count) is int and count == 1,
+    }
 
     def __init__(self, model: Any, fold: Fold) -> None:
-        raise Unsuitable(f"there is no engine for {type(model).__name__}")
+        super().__init__(model, fold)
+        if fold.n_train <= fold.n_classes:
+            raise Unsuitable("a fold has no more training rows than classes")
+        self.exact = fold.is_plain
+        self._cutoff = float(model.tol) ** 2
+        self._n_scores = 1 if fold.n_classes == 2 else fold.n_classes
+        self._highest_rank = fold.n_train - fold.n_classes
+        width = fold.n_columns
+        stores_scatter = width <= min(WIDEST_SCATTER, fold.n_train)
+        fold.reserve(8 * width * (fold.n_test + (width if stores_scatter else fold.n_train)))
+        moments = ClassMoments(fold)
+        self._priors = moments.priors(model.priors)
+        self._scatter = self._residuals = NOTHING
+        if stores_scatter:
+            self._scatter = sum(block.T @ block for _, block in moments.residuals())
+            squares = self._scatter.diagonal()
+        else:
+            self._residuals = np.empty((width, fold.n_train))
+            for part, block in moments.residuals():
+                self._residuals[:, part] = block.T
+            squares = np.einsum("ij,ij->i", self._residuals, self._residuals)
+        self._scales = _scales(np.sqrt(squares / fold.n_train), moments.means)
+        to_unit = self._scales[:, np.newaxis] / np.sqrt(fold.n_train)
+        if stores_scatter:
+            self._scatter *= to_unit * to_unit.T
+        else:
+            self._residuals *= to_unit
+        centre = self._priors @ moments.means
+        self._gaps = (moments.means - centre) * self._scales
+        self._reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
+        scored = by_column(fold, scored=True)
+        scored[:-1] -= centre[:, np.newaxis]
+        scored[:-1] *= self._scales[:, np.newaxis]
+        self._scored = scored[:, np.newaxis]
+
+    def seconds(self, batch: Batch, size: int) -> float:
+        fold = self.fold
+        scoring = self._n_scores * fold.n_test * (SCORING_SECONDS + 1e-10 * size)
+        if size > self._highest_rank:
+            return 1e-4 + 1e-7 * fold.n_train**2 + 2e-10 * size * fold.n_train**2 + scoring
+        per_product = size + fold.n_classes + self._residuals.shape[1]
+        return 5e-7 + 2e-10 * (2 if batch.base else size / 2) * size * per_product + scoring
+
+    def scores(self, batch: Batch) -> Floats:
+        scores = self._solve(batch)[0]
+        for subset in np.flatnonzero(np.isnan(scores[:, 0, 0])):
+            columns = np.array([*batch[subset], self.fold.n_columns], np.intp)
+            if (coef := self._truncated(batch[subset])) is not None:
+                model = self._gaps, self._priors, self._reach, self._scored
+                kernels.score(model, columns, len(columns) - 1, coef, scores[subset])
+        return scores
+
+    def importances(self, columns: Subset) -> Floats | None:
+        scores, solved = self._solve(Batch([columns]))
+        coef = self._truncated(columns) if np.isnan(scores[0, 0, 0]) else solved
+        if coef is None:
+            return None
+        coef = coef[:, : len(columns)] * self._scales[list(columns)]
+        sizes: Floats = np.abs(coef[1] - coef[0]) if len(coef) == 2 else np.linalg.norm(coef, axis=0)
+        return sizes
+
+    def _solve(self, batch: Batch) -> tuple[Floats, Floats]:
+        """Scores, with NaN wherever the solver might cut a rank, and the last subset's coefficients."""
+        scores = np.zeros((len(batch), self._n_scores, self.fold.n_test))
+        model = self._gaps, self._priors, self._reach, self._scored
+        products = self._scatter, self._residuals
+        return scores, kernels.solve(model, products, self._cutoff, self._highest_rank, *batch.packed, scores)
+
+    def _truncated(self, columns: Subset) -> Floats | None:
+        """Coefficients without the directions that the solver drops; None if rounding would decide them."""
+        taken = np.array(columns)
+        if np.isnan(self._scales[taken].sum()):
+            return None
+        residuals = NOTHING if self._scatter.size else self._residuals[taken]
+        by_rows = len(residuals) > self.fold.n_train
+        if self._scatter.size:
+            products = self._scatter[taken[:, np.newaxis], taken]
+        else:
+            products = residuals.T @ residuals if by_rows else residuals @ residuals.T
+        variances, directions = np.linalg.eigh(products)
+        kept = variances > 0.99 * self._cutoff
+        variances, directions = variances[kept], directions[:, kept]
+        if not len(variances) or variances[0] < max(1.01 * self._cutoff, 1e-9 * variances[-1]):
+            return None
+        whitening = residuals @ (directions / variances) if by_rows else directions / np.sqrt(variances)
+        gaps = self._gaps[:, taken] @ whitening
+        if len(gaps) > 2:
+            _, spreads, axes = np.linalg.svd(np.sqrt(self._priors)[:, np.newaxis] * gaps, full_matrices=False)
+            axes = axes[spreads**2 > self._cutoff * spreads[0] ** 2]
+            gaps = gaps @ axes.T @ axes
+        coef: Floats = gaps @ whitening.T
+        return coef
+
+
+def _scales(deviations: Floats, means: Floats) -> Floats:
+    """One over each deviation; 0 for a column that the solver ignores, and NaN if it would scale up noise."""
+    # A column that is constant in each class leaves no residue if its sums are exact.
+    sums_exactly = ((means * 256 % 1 == 0) & (np.abs(means) < 2**20)).all(axis=0)
+    scales = np.where((deviations == 0) & sums_exactly, 0.0, np.nan)
+    return np.divide(1, deviations, out=scales, where=deviations > 1e-8 * np.abs(means).max(axis=0))
