@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,11 +11,12 @@ from searchfs.checks import check_number
 from searchfs.choosing import Rule
 from searchfs.conduct import Conductor
 from searchfs.core.batch import Subset
-from searchfs.core.objective import Failures
+from searchfs.core.objective import Failures, Objective
+from searchfs.evaluation.journaled import Journaled, Shelf
 from searchfs.evaluation.problem import Params
 from searchfs.evaluation.workers import Workers
 from searchfs.findings import Setup
-from searchfs.notices import warn_of_failures
+from searchfs.notices import each_warning_once, warn_of_failures
 from searchfs.plan import Plan
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch
@@ -98,7 +100,7 @@ def search(
     engine : {"auto", "refit"}, default="auto"
         ``"refit"`` fits the whole real estimator for every subset and fold.
     race : bool or "auto", default="auto"
-        Drop poor candidates after a few folds. ``"auto"`` does so under ``strategy="auto"`` without an engine.
+        Drop poor candidates after a few folds; by default, when ``strategy="auto"`` has no engine.
     n_jobs : int, optional
         As in joblib. The result does not depend on it.
     random_state : int, generator or None, default=0
@@ -175,7 +177,11 @@ def minimize(
         labels = [f"x{position}" for position in range(int(features))]
     plan = Plan(strategy, **options)
     conductor = Conductor(plan, plan.features(labels, n_folds=1), None, started)
-    with Workers(_OneFold(func), 1, plan.n_jobs, Failures()) as objective:
+    with each_warning_once(), ExitStack() as stack:
+        objective: Objective = stack.enter_context(Workers(_OneFold(func), 1, plan.n_jobs, Failures()))
+        if plan.journal is not None:
+            shelf = stack.enter_context(closing(Shelf(plan.journal, labels, func)))
+            objective = Journaled(objective, shelf, "function")
         result = conductor.search(
             Setup(labels, named=not isinstance(features, Integral)), objective, objective
         )

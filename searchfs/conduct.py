@@ -104,7 +104,7 @@ class Conductor:
         if len(rows):
             batch = space.to_columns(Batch([ledger.subset(row) for row in rows.tolist()]))
             ledger.write(rows, real.losses(batch), Status.EXACT)
-        return records[ledger.status[records] == Status.EXACT]
+        return records.compress(ledger.status[records] == Status.EXACT)
 
 
 def _no_answer(run: Run, objective: Objective, reason: str) -> Exception:

@@ -59,7 +59,10 @@ def apply_screens(
 
 
 def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    # scikit-learn's tools take any warm_start for their own switch, and set it to False.
+    if value is None or value is False:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 @dataclass

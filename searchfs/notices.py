@@ -17,8 +17,8 @@ def warn_of_failures(result: Result) -> None:
     if causes := result.findings.failures:
         columns, cause = next(iter(causes.items()))
         warnings.warn(
-            f"{len(causes):,} of {result.n_evals:,} subsets failed and cannot be chosen; result.failures lists "
-            f"them. The first, {result.findings.names(columns)[:10]}, with {cause}",
+            f"{len(causes):,} of {result.n_evals:,} subsets failed and cannot be chosen; result.failures "
+            f"lists them. The first, {result.findings.names(columns)[:10]}, with {cause}",
             FitFailedWarning,
             stacklevel=2,
         )
@@ -30,15 +30,16 @@ def warn_of_ties(result: Result) -> None:
     n_tied = np.isclose(rivals, result.loss, rtol=TIE, atol=0).sum()
     if n_tied > 1:
         warnings.warn(
-            f"{n_tied:,} subsets of {result.n_features} features tie on {result.findings.setup.metric_name}, so "
-            "their order decided. A finer metric, such as the Brier score (the default) or log loss, rarely ties.",
+            f"{n_tied:,} subsets of {result.n_features} features tie on {result.findings.setup.metric_name}, "
+            "so their order decided. A finer metric, such as the Brier score (the default) or log loss, "
+            "rarely ties.",
             stacklevel=2,
         )
 
 
 @contextmanager
 def each_warning_once() -> Iterator[None]:
-    """Thousands of fits would repeat a warning thousands of times: scikit-learn resets Python's own record."""
+    """Else every fit would repeat its warning, since scikit-learn resets Python's own record."""
     seen: set[tuple[Any, ...]] = set()
     with warnings.catch_warnings():
         show = warnings.showwarning

@@ -108,7 +108,7 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         """Search. ``params`` go to the estimator's ``fit``, with those given to the constructor."""
         started = time.perf_counter()
         for name in ("result_", "support_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         check_choice("engine", self.engine, ("auto", "refit"))
         plan = Plan(**{option.name: getattr(self, option.name) for option in fields(Plan) if option.init})
         if params and callable(self.params):
@@ -158,7 +158,12 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.target_tags.required = inner.target_tags.required
-        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.sparse, tags.input_tags.allow_nan = (
+            inner.input_tags.sparse,
+            inner.input_tags.allow_nan,
+        )
+        # The estimator decides what it takes, and transform does not look into columns that it drops.
+        tags.no_validation = True
         return tags
 
 

@@ -76,9 +76,13 @@ class Archive:
         """Every subset scored on all folds, in the order proposed."""
         return self._entries(np.flatnonzero(self.ledger.status[: self._n_listed] <= Status.ESTIMATED))
 
+    def n_listed_allowed(self) -> int:
+        sizes = self.ledger.sizes[: self._n_listed]
+        return int(np.count_nonzero((sizes >= self._space.min_size) & (sizes <= self._space.max_size)))
+
     def record_rows(self) -> Ints:
         rows = self._record_rows[self._space.min_size : self._space.max_size + 1]
-        return rows[rows != EMPTY]
+        return rows.compress(rows != EMPTY)
 
     def front_rows(self) -> Ints:
         rows = self.record_rows()

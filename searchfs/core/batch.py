@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import overload
+from typing import SupportsIndex, overload
 
 import numpy as np
 
@@ -35,12 +35,12 @@ class Batch(Sequence[Subset]):
         return (flip(self.base, flips) for flips in self.flips)
 
     @overload
-    def __getitem__(self, index: int) -> Subset: ...
+    def __getitem__(self, index: SupportsIndex) -> Subset: ...
     @overload
     def __getitem__(self, index: slice) -> "Batch": ...
-    def __getitem__(self, index: int | slice) -> "Subset | Batch":
+    def __getitem__(self, index: SupportsIndex | slice) -> "Subset | Batch":
         if not isinstance(index, slice):
-            return flip(self.base, self.flips[index])
+            return flip(self.base, self.flips[int(index)])
         whole = index.indices(len(self)) == (0, len(self), 1)
         return self if whole else Batch(self.flips[index], self.base)
 

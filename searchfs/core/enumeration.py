@@ -13,14 +13,14 @@ from searchfs.core.objective import Sweep
 from searchfs.core.pareto import beats, tied_for_best
 from searchfs.core.space import Space, count_subsets
 
-BLOCK = 2**16
+BATCH, BLOCK = 2**12, 2**16
 
 
-def batches_by_size(space: Space, length: int) -> Iterator[Batch]:
+def batches_by_size(space: Space) -> Iterator[Batch]:
     """Every allowed subset, the smallest first."""
     sizes = range(space.min_size, space.max_size + 1)
     subsets = chain.from_iterable(combinations(range(space.n_features), size) for size in sizes)
-    while flips := list(islice(subsets, length)):
+    while flips := list(islice(subsets, BATCH)):
         yield Batch(flips)
 
 

@@ -1,27 +1,26 @@
 """What a strategy holds: the way to have subsets scored."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from searchfs.arrays import Floats, Ints
-from searchfs.core import enumeration, racing
+from searchfs.core import enumeration
 from searchfs.core.archive import EMPTY, Archive
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.ledger import Status
 from searchfs.core.objective import Objective
 from searchfs.core.pareto import winner
+from searchfs.core.scorer import Scorer
 from searchfs.core.space import Space
 from searchfs.stop import Criterion, Turn
 
 Subsets = Iterable[Iterable[int]]
 
 STALL_CALLS = 1_000
-FAILURES_BEFORE_DOUBT = 10
 LONGEST_LISTING = 2**17
 LONGEST_SWEEP = 2**33
 
@@ -68,9 +67,8 @@ class Run:
         self.n_proposals = 0
         self.on_work: Callable[[Run], object] = lambda run: None
         self._objective, self._callbacks = objective, callbacks
-        self._status = Status.EXACT if objective.exact else Status.ESTIMATED
+        self._scorer = Scorer(space, objective, self.archive, self._between_fits)
         self._started = time.perf_counter() if started is None else started
-        self._doubted = self._has_raced = False
         self.begin_turn(Criterion())
 
     def begin_turn(self, stop: Criterion, turns_left: int = 1, planned_evals: int | None = None) -> None:
@@ -113,9 +111,8 @@ class Run:
     @property
     def exhausted(self) -> bool:
         """Whether every allowed subset has been tried."""
-        if self.n_evals < self.space.n_subsets:
-            return False
-        return self._n_listed_allowed() + self.archive.n_unlisted >= self.space.n_subsets
+        archive, total = self.archive, self.space.n_subsets
+        return len(archive) >= total and archive.n_listed_allowed() + archive.n_unlisted >= total
 
     @property
     def can_sweep(self) -> bool:
@@ -126,7 +123,7 @@ class Run:
 
     def evaluate(self, subsets: Subsets) -> Floats:
         """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free."""
-        return self.archive.losses(self._play(self._as_batch(subsets), race=False))
+        return self.archive.losses(self._play(self._as_batch(subsets)))
 
     def evaluate_masks(self, matrix: Any) -> Floats:
         """``evaluate`` for a subsets x features matrix of booleans, or of 0 and 1."""
@@ -147,7 +144,7 @@ class Run:
         return self.evaluate(self.space.removals(self.space.checked(subset)))
 
     def best_of(self, subsets: Subsets) -> Subset:
-        """The subset with the lowest loss; among ties the smaller, then the earlier. Races if racing is on."""
+        """The lowest loss; among ties the smaller subset, then the earlier. It races if racing is on."""
         batch = self._as_batch(subsets)
         if not len(batch):
             raise ValueError("best_of takes at least one subset; got none.")
@@ -175,7 +172,7 @@ class Run:
         subset = self.space.checked(subset)
         self._raise_if_stopped()
         columns = self.space.columns(subset)
-        values = self._objective.importances(columns)
+        values = self._objective.importances(columns, self._between_fits)
         if values is None:
             return self.removals(subset)
         of_column = dict(zip(columns, values.tolist(), strict=True))
@@ -183,43 +180,33 @@ class Run:
 
     def evaluate_all(self) -> None:
         """Score every allowed subset. Of very many, the archive keeps only those that set a record."""
-        if min(self.space.n_subsets, self.evals_left) <= LONGEST_LISTING:
-            for batch in enumeration.batches_by_size(self.space, 4096):
-                self._idle_calls = 0
-                self._play(batch, race=False)
+        archive = self.archive
+        is_huge = min(self.space.n_subsets, self.evals_left) > LONGEST_LISTING
+        if is_huge and self.can_sweep and (sweep := self._objective.sweep):
+            for n_swept, nominees in enumeration.swept(self.space, sweep):
+                self._raise_if_stopped()
+                self._skip(n_swept - len(nominees))
+                self._play(nominees)
+            # The sweep has counted again what an earlier strategy had tried.
+            archive.n_unlisted = self.space.n_subsets - archive.n_listed_allowed()
             return
-        sweep = self._objective.sweep if self.can_sweep else None
-        for n_scored, records in enumeration.swept(self.space, sweep) if sweep else self._streamed():
+        records, is_first = enumeration.Records(), not self.n_evals
+        for batch in enumeration.batches_by_size(self.space):
             self._idle_calls = 0
-            self.n_proposals += n_scored - len(records)
-            self.archive.n_unlisted += n_scored - len(records)
-            self._play(records, race=False)
-        self.archive.n_unlisted = self.space.n_subsets - self._n_listed_allowed()
-
-    def _streamed(self) -> Iterator[tuple[int, Batch]]:
-        """As ``enumeration.swept``, for any objective."""
-        had_entries = self.n_evals > 0
-        records, folds = enumeration.Records(), range(self.n_folds)
-        for batch in enumeration.batches_by_size(self.space, 4096):
+            if not is_huge:
+                self._play(batch)
+                continue
             self._raise_if_stopped()
-            if had_entries:
-                batch = Batch([subset for subset in batch if subset not in self.archive])
+            batch = batch if is_first else Batch([subset for subset in batch if subset not in archive])
             batch = batch[: int(min(len(batch), self.evals_left))]
-            losses, n_done = np.full((len(batch), len(folds)), np.nan), 0
-            with closing(self._objective.fill(self.space.to_columns(batch), folds, losses)) as filling:
-                for done in filling:
-                    if done > n_done:
-                        scored = batch[n_done:done]
-                        places = records.broken_by(losses[n_done:done].mean(axis=1), np.array(scored.sizes))
-                        yield len(scored), scored.take(places)
-                        n_done = done
-                    self._doubt_if_all_fail()
-                    self._between_fits()
+            self._scorer.score_keeping_records(batch, records)
+            self.n_proposals += len(batch)
+            self._end_batch()
 
-    def _n_listed_allowed(self) -> int:
-        ledger = self.archive.ledger
-        sizes = ledger.sizes[: len(ledger)]
-        return int(np.count_nonzero((sizes >= self.space.min_size) & (sizes <= self.space.max_size)))
+    def _skip(self, count: int) -> None:
+        self._idle_calls = 0
+        self.n_proposals += count
+        self.archive.n_unlisted += count
 
     def _as_batch(self, subsets: Subsets) -> Batch:
         return subsets if isinstance(subsets, Batch) else Batch(list(map(self.space.checked, subsets)))
@@ -228,79 +215,32 @@ class Run:
         if self.stop_reason:
             raise StopSearch(self.stop_reason)
 
-    def _play(self, batch: Batch, race: bool, against_front: bool = False) -> Ints:
+    def _play(self, batch: Batch, race: bool = False, against_front: bool = False) -> Ints:
         """Score a batch within the budget, and return each subset's row in the archive."""
         self._raise_if_stopped()
-        n_before = self.n_evals
         affordable = batch[: int(min(len(batch), self._stop.proposals_left(self)))]
         try:
-            rows, places = self.archive.admit(affordable, self._stop.evals_left(self))
+            rows, new = self.archive.admit(affordable, self._stop.evals_left(self))
             self.n_proposals += len(rows)
-            if self._has_raced or race:
-                places = self._unfinished(rows)
             if race:
-                self._race(batch, rows, places, against_front)
-            elif places:
-                self._score(batch, rows, places, self.n_folds)
+                self._scorer.race(batch, rows, against_front)
+            else:
+                self._scorer.score(batch, rows, new)
         finally:
             self.archive.drop_unscored()
-        self._idle_calls = 0 if self.n_evals > n_before else self._idle_calls + 1
-        for callback in self._callbacks:
-            callback(self)
-        self.stop_reason = self._stop.reason(self) or ("stalled" if self._idle_calls >= STALL_CALLS else None)
+        self._idle_calls = 0 if new else self._idle_calls + 1
+        self._end_batch()
         if len(rows) < len(batch):
             raise StopSearch(self.stop_reason)
         return rows
 
-    def _unfinished(self, rows: Ints) -> list[int]:
-        """The first place of each subset that is new or was raced out."""
-        _, places = np.unique(rows, return_index=True)
-        places = np.sort(places[rows[places] != EMPTY])
-        unfinished: list[int] = places[self.archive.ledger.status[rows[places]] == Status.RACED].tolist()
-        return unfinished
-
-    def _race(self, batch: Batch, rows: Ints, places: list[int], against_front: bool) -> None:
-        n_folds, self._has_raced = self.n_folds, True
-        if places and not self.archive.has_success:
-            # So that a search cut short in its first race has an answer.
-            self._score(batch, rows, places[:1], n_folds)
-            places = places[1:]
-        place_of = dict(zip(rows[places].tolist(), places, strict=True))
-        for n_scored in range(1, n_folds + 1):
-            if not places:
-                return
-            self._score(batch, rows, places, n_scored)
-            if n_scored < n_folds:
-                survivors = racing.better_half(self.archive, rows[places], n_scored, against_front)
-                places = [place_of[row] for row in survivors.tolist()]
-
-    def _score(self, batch: Batch, rows: Ints, places: list[int], n_folds: int) -> None:
-        """Have the first ``n_folds`` folds scored, for the subsets at ``places``."""
-        if len(places) < len(batch):
-            batch, rows = batch.take(places), rows[places]
-        losses, n_done = self.archive.ledger.fold_losses[rows], 0
-        filling = self._objective.fill(self.space.to_columns(batch), range(n_folds), losses[:, :n_folds])
-        with closing(filling):
-            for done in filling:
-                if done > n_done:
-                    self.archive.record(rows[n_done:done], losses[n_done:done], self._status)
-                    n_done = done
-                    self._doubt_if_all_fail()
-                self._between_fits()
+    def _end_batch(self) -> None:
+        for callback in self._callbacks:
+            callback(self)
+        self.stop_reason = self._stop.reason(self) or ("stalled" if self._idle_calls >= STALL_CALLS else None)
 
     def _between_fits(self) -> None:
         self.on_work(self)
-        if self.archive.has_success and self._stop.out_of_time(self):
+        if self._stop.out_of_time(self):
             self.stop_reason = self._stop.reason(self)
             raise StopSearch(self.stop_reason)
-
-    def _doubt_if_all_fail(self) -> None:
-        """Raise the estimator's own error, unless it is only these subsets that it cannot take."""
-        if self.archive.has_success or self._doubted:
-            return
-        failures = self._objective.failures
-        if failures.first and len(failures.causes) == self.n_evals >= FAILURES_BEFORE_DOUBT:
-            self._doubted = True
-            everything = self.space.columns(tuple(range(self.space.n_features)))
-            if np.isinf(self._objective.losses(Batch([everything]), [0])).any():
-                raise failures.first

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -96,7 +96,7 @@ class LeastSquares(Engine):
     def importances(self, columns: Subset) -> Floats | None:
         if not (self._stores_gram and self._is_well_conditioned(columns)):
             return None
-        return np.abs(np.linalg.solve(self._gram[np.ix_(columns, columns)], self._gram[columns, -1]))
+        return np.asarray(abs(np.linalg.solve(self._gram[np.ix_(columns, columns)], self._gram[columns, -1])))
 
     @property
     def sweep(self) -> Sweep | None:
@@ -153,7 +153,7 @@ class LeastSquares(Engine):
                 block *= roots[:, np.newaxis]
             gram += block.T @ block
             sums += roots @ block
-            total += roots @ roots
+            total += float(roots @ roots)
         offset = sums / total * self._has_intercept
         return shift + offset, gram - total * np.outer(offset, offset)
 
@@ -163,7 +163,7 @@ class LeastSquares(Engine):
             yield block if roots is None else block * roots[:, np.newaxis]
 
     def _validation_gram(self) -> Floats:
-        gram: Floats = sum(block.T @ block for block in self._centred_blocks(scored=True))
+        gram: Floats = reduce(np.add, (block.T @ block for block in self._centred_blocks(scored=True)))
         return gram / float(self.fold.judge.truth.weights.sum())
 
     def _centred_columns(self) -> tuple[Floats, Floats]:
@@ -186,7 +186,7 @@ class LeastSquares(Engine):
             return self._train.T
         triangle = np.empty((0, self.fold.n_columns + 1))
         for block in self._centred_blocks(scored=False):
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         return triangle
 
     def _solve(self, batch: Batch) -> Floats:

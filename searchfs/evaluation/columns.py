@@ -71,7 +71,7 @@ def positions_of(spec: Any, table: Table) -> list[int]:
         if isinstance(spec.start, str) or isinstance(spec.stop, str):
             start = None if spec.start is None else _position(spec.start, table)
             spec = slice(start, None if spec.stop is None else _position(spec.stop, table) + 1, spec.step)
-        return list(range(table.n_columns))[spec]
+        return list(range(*spec.indices(table.n_columns)))
     items = list(spec) if _is_collection(spec) else [spec]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         return [column for column, chosen in enumerate(items) if chosen]

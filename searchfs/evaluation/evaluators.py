@@ -186,8 +186,8 @@ def make_folds(
     ]
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError(
-            "cv takes splits with rows on both sides; got none, or an empty side. A generator serves only one "
-            "search: pass a list."
+            "cv takes splits with rows on both sides; got none, or an empty side. A generator serves only "
+            "one search: pass a list."
         )
     return folds, _describe(splitter, folds)
 

@@ -31,7 +31,7 @@ def weight_request(part: Any) -> Any:
 
 
 def weights_requested(problem: Problem) -> Any:
-    """A copy of the estimator. Under metadata routing, its models ask for the weights unless told otherwise."""
+    """A copy of the estimator, whose models ask for routed weights unless told otherwise."""
     estimator = copy.deepcopy(problem.estimator)
     if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
         for part in parts_of(estimator):

@@ -39,4 +39,4 @@ def shuffled_importances(fitted: Any, X: Any, judge: Judge, seed: int) -> Floats
     losses = [
         judge.of_model(fitted, table.with_column_at_rows(column, order)) for column in range(table.n_columns)
     ]
-    return np.array(losses) - intact
+    return np.array([loss - intact for loss in losses])

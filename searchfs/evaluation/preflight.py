@@ -90,10 +90,11 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
     for column in suspects:
         errors = [error_with([*companions, column], fold) for fold in ends]
         # Text that fails only in some folds is a rare category, which fails its subsets and no more.
-        is_text = faults[column] == "text"
-        if all(errors) if is_text else any(errors):
-            if not is_text or all(error_with([*companions, column], fold) for fold in folds):
-                culprits[column] = next(filter(None, errors))
+        is_rare = faults[column] == "text" and not all(
+            error_with([*companions, column], one) for one in folds
+        )
+        if any(errors) and not is_rare:
+            culprits[column] = next(filter(None, errors))
     if culprits:
         kinds = {
             kind: [problem.table.labels[one] for one in culprits if faults[one] == kind] for kind in _KINDS
@@ -103,7 +104,8 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
         )
         cause = next(iter(culprits.values()))
         raise ValueError(
-            f"The estimator cannot take some columns of X: {found}. Put an encoder or an imputer in front of it "
+            f"The estimator cannot take some columns of X: {found}. Put an encoder or an imputer in front of "
+            "it "
             'in a Pipeline (OneHotEncoder(handle_unknown="ignore"), SimpleImputer()), or drop those columns. '
             f"It says: {str(cause).splitlines()[0] if str(cause) else repr(cause)}"
         ) from cause

@@ -155,10 +155,8 @@ def _target(estimator: Any, y: Any) -> Any:
 
 
 def _check_rows(name: str, values: Any, table: Table) -> None:
-    if values is not None and np.shape(values)[:1] != (table.n_rows,):
-        raise ValueError(
-            f"{name} takes a value for each of the {table.n_rows} rows of X; got shape {np.shape(values)}."
-        )
+    if values is not None and (shape := np.asarray(values).shape)[:1] != (table.n_rows,):
+        raise ValueError(f"{name} takes a value for each of the {table.n_rows} rows of X; got shape {shape}.")
 
 
 def _weights(sample_weight: Any) -> Floats | None:

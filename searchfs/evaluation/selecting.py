@@ -22,7 +22,7 @@ class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self._labels, self._named = labels, named
         self.support_ = support
         self.n_features_in_ = len(labels)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named and all(isinstance(label, str) for label in labels):
             self.feature_names_in_: Array = np.array(labels, dtype=object)
 
