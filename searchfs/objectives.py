@@ -1,22 +1,28 @@
 """Stacking refitting, engines and the journal into the objectives of one search."""
 
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import cached_property
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 
 from searchfs.core.objective import Failures, Objective
 from searchfs.engines import build_engines, engine_for
 from searchfs.engines.accelerated import Accelerated
+from searchfs.evaluation.crew import is_parallel
 from searchfs.evaluation.information import Penalised
+from searchfs.evaluation.journaled import Journaled, Shelf
 from searchfs.evaluation.origins import split_pipeline
 from searchfs.evaluation.prepared import PreparedFitter, PreparedFold, Unsuitable, prepare
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter, WithImportances
+from searchfs.evaluation.threads import single_threaded
 from searchfs.evaluation.workers import Workers
 
 # So few subsets of so few rows are refitted before a kernel has been compiled.
 FEW_COLUMNS, FEW_ROWS = 4, 1_000
+# What an engine computes in less, for one subset and fold, is not worth a place in the journal.
+JOURNAL_SECONDS = 1e-5
 
 
 class Objectives:
@@ -31,9 +37,12 @@ class Objectives:
     def __init__(
         self, problem: Problem, engine: str, n_jobs: int | None, journal: object, stack: ExitStack
     ) -> None:
-        self._problem, self._n_jobs, self._journal, self._stack = problem, n_jobs, journal, stack
+        self._shelf = None
+        if journal is not None:
+            self._shelf = stack.enter_context(closing(Shelf.of_problem(journal, problem)))
+        self._problem, self._n_jobs, self._stack = problem, n_jobs, stack
         self._wants_engine = engine == "auto"
-        self.fitter = Fitter(problem)
+        self.fitter = Fitter(self._refitted)
         self.failures = Failures()
         self.why_refitted = "engine='refit' was asked for"
 
@@ -57,7 +66,25 @@ class Objectives:
             return self.real if fitter is self.fitter else self._finished(self._refitting(fitter))
         self.why_refitted = ""
         refitting = self._refitting(self._prepared_fitter() if steps else self.fitter)
-        return self._finished(Accelerated(refitting, engines, effective_n_jobs(self._n_jobs)))
+        accelerated = Accelerated(refitting, engines, min(effective_n_jobs(self._n_jobs), cpu_count()))
+        if self._shelf is None:
+            return self._finished(accelerated)
+        way, is_slow = (
+            (accelerated.engine, problem.seed),
+            lambda batch: accelerated.seconds(batch) > JOURNAL_SECONDS,
+        )
+        return self._finished(Journaled(accelerated, self._shelf, way, problem.seed, is_slow))
+
+    @cached_property
+    def _refitted(self) -> Problem:
+        """The problem as it is refitted: with one thread a fit, if several may run at once."""
+        if not is_parallel(self._n_jobs):
+            return self._problem
+        return replace(self._problem, estimator=single_threaded(self._problem.estimator))
+
+    @cached_property
+    def _real_workers(self) -> Workers:
+        return self._workers(self.fitter)
 
     @cached_property
     def _prepared(self) -> list[PreparedFold]:
@@ -68,12 +95,22 @@ class Objectives:
             # Alone, a float32 column would stay float32; beside others it does not.
             mixed_precision = self._problem.table.has_single_precision and len(self._problem.table.dtypes) > 1
             if all(fold.kept for fold in self._prepared) and not mixed_precision:
-                return PreparedFitter(self._problem, self._prepared)
+                return PreparedFitter(self._refitted, self._prepared)
         return self.fitter
 
+    def _workers(self, fitter: Fitter) -> Workers:
+        return self._stack.enter_context(
+            Workers(fitter, len(self._problem.folds), self._n_jobs, self.failures)
+        )
+
     def _refitting(self, fitter: Fitter) -> Objective:
-        workers = Workers(fitter, len(self._problem.folds), self._n_jobs, self.failures)
-        return WithImportances(self._stack.enter_context(workers), self.fitter)
+        is_whole = fitter is self.fitter
+        refitting = WithImportances(
+            self._real_workers if is_whole else self._workers(fitter), self._real_workers
+        )
+        if self._shelf is None:
+            return refitting
+        return Journaled(refitting, self._shelf, "refit" if is_whole else "prepared", self._problem.seed)
 
     def _finished(self, objective: Objective) -> Objective:
         if self._problem.criterion:

@@ -68,7 +68,7 @@ class Objective(ABC):
             pass
         return losses
 
-    def importances(self, columns: Subset) -> Floats | None:
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         """How much the model relies on each of ``columns``; None if there is no model."""
         return None
 
@@ -85,5 +85,5 @@ class Layer(Objective):
     def sweep(self) -> Sweep | None:
         return self.inner.sweep
 
-    def importances(self, columns: Subset) -> Floats | None:
-        return self.inner.importances(columns)
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
+        return self.inner.importances(columns, between_fits)

@@ -1,6 +1,6 @@
 """The objective that has an engine score what it can, and leaves the rest to refitting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import product
@@ -27,10 +27,14 @@ class Accelerated(Layer):
         size = min(TYPICAL_SIZE, engines[0].fold.n_columns)
         self.cost = sum(engine.seconds(Batch([tuple(range(size))]), size) for engine in engines)
 
-    def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
-        engine = self._engines[folds[0]]
+    def seconds(self, batch: Batch) -> float:
+        """A rough cost for one of the batch's subsets on one fold."""
+        engine = self._engines[0]
         outputs = engine.fold.prepared.to_outputs(batch)
-        seconds = engine.seconds(outputs, max(outputs.sizes, default=0))
+        return engine.seconds(outputs, max(outputs.sizes, default=0))
+
+    def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
+        seconds = self.seconds(batch)
         # Pieces depend on counts alone, so that rounding is the same with any threads or journal.
         length = max(int(PIECE_SECONDS / seconds), 1)
         starts = range(0, len(batch), length)
@@ -64,20 +68,21 @@ class Accelerated(Layer):
                         yield from (start + done for done in refitting)
                 yield start + len(piece)
 
-    def importances(self, columns: Subset) -> Floats | None:
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         total = np.zeros(len(columns))
         for engine in self._engines:
             prepared = engine.fold.prepared
             outputs = prepared.to_outputs(Batch([columns]))[0]
             values = engine.importances(outputs) if outputs else None
             if values is None:
-                return self.inner.importances(columns)
+                return self.inner.importances(columns, between_fits)
             if prepared.outputs is not None:
                 of_output = dict(zip(outputs, values, strict=True))
                 values = np.array(
                     [sum(of_output[one] for one in prepared.outputs[column]) for column in columns]
                 )
             total += values
+            between_fits()
         return total / len(self._engines)
 
     @property

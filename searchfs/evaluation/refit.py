@@ -1,7 +1,7 @@
 """Fitting and scoring the real estimator, with nothing prepared or validated twice."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from searchfs.evaluation.fit_params import fit_params, weights_requested
 from searchfs.evaluation.importances import model_importances, shuffled_importances
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import take_columns, take_rows
+from searchfs.evaluation.workers import Workers
 
 
 class Fitter:
@@ -93,18 +94,16 @@ def _takes_function(part: Any) -> bool:
 class WithImportances(Layer):
     """Adds the real estimator's importances, averaged over the folds' training rows."""
 
-    def __init__(self, inner: Objective, fitter: Fitter) -> None:
+    def __init__(self, inner: Objective, real: Workers) -> None:
         super().__init__(inner)
-        self._fitter = fitter
+        self._real = real
 
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         return self.inner.fill(batch, folds, losses)
 
-    def importances(self, columns: Subset) -> Floats | None:
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         try:
-            mean: Floats = np.mean(
-                [self._fitter.importances(columns, fold) for fold in range(self.n_folds)], axis=0
-            )
+            mean: Floats = np.mean(self._real.on_each_fold(Fitter.importances, columns, between_fits), axis=0)
         except Exception as error:
             self.failures.add(columns, error)
             return None
