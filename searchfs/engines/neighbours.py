@@ -1,29 +1,31 @@
 """Nearest neighbours, from distances that add up column by column."""
 
 import math
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import clone
 from sklearn.neighbors import BallTree, KDTree
-from sklearn.pipeline import make_pipeline
 
-from searchfs.arrays import Array, Bools, Floats
+from searchfs.arrays import Array, Bools, Floats, Ints
 from searchfs.core.batch import Batch, Subset
-from searchfs.engines import neighbours_kernels as kernels
 from searchfs.engines.base import Engine, Fold
-from searchfs.engines.neighbours_tiles import LANES, ROWS
+from searchfs.engines.neighbours_exact import Rule, distances_to, tally
+from searchfs.engines.neighbours_kernels import SKIPPED, TIED, nearest
+from searchfs.engines.neighbours_rough import EPS32
+from searchfs.engines.neighbours_tables import Exact, build_tables, for_lone_columns
+from searchfs.engines.neighbours_tiles import ROWS
 from searchfs.evaluation.losses import PREDICT
-from searchfs.evaluation.origins import split_pipeline
 from searchfs.evaluation.prepared import Unsuitable
-from searchfs.evaluation.refit import is_blind_to_frames
 
 POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 # With more columns, scikit-learn's algorithm="auto" compares all pairs of rows.
 WIDEST_TREE = 15
-UNWEIGHTED = np.empty((0, 0))
+MOST_NEIGHBOURS = 500
+N_PROBES = 16
+EPS64 = 2.0**-52
+UNWEIGHTED = np.empty((0, 0, 0))
 
 
 def _is_count(value: Any) -> bool:
@@ -31,12 +33,16 @@ def _is_count(value: Any) -> bool:
 
 
 class Neighbours(Engine):
-    """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes."""
+    """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes.
+
+    A tree answers each row on its own. The rounding of brute force depends on the rows that come with it,
+    so there a tie has the subset refitted.
+    """
 
     name = "knn"
     options: ClassVar = {
-        "n_neighbors": _is_count,
-        "weights": lambda weights: weights in ("distance", None),
+        "n_neighbors": lambda k: _is_count(k) and k <= MOST_NEIGHBOURS,
+        "weights": lambda weights: weights is None or (isinstance(weights, str) and weights == "distance"),
         "algorithm": lambda algorithm: algorithm in ("kd_tree", "ball_tree", "brute"),
         "leaf_size": _is_count,
         "p": lambda p: isinstance(p, Real) and float(p) in (1, 2),
@@ -46,130 +52,139 @@ class Neighbours(Engine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        k, table = int(model.n_neighbors), fold.problem.table
-        if k > fold.n_train:
+        if model.n_neighbors > fold.n_train:
             raise Unsuitable("a fold has fewer training rows than n_neighbors")
+        table = fold.problem.table
+        # Alone, a float32 column stays float32; beside others it does not.
+        mixes_precisions = table.has_single_precision and len(table.dtypes) > 1
+        self.exact = not mixes_precisions and np.asarray(fold.problem.y).dtype not in (np.float32, np.float16)
+        self._model, self._by_distance = model, model.weights == "distance"
         self._power = POWERS.get(model.metric, int(model.p))
-        self._by_distance = model.weights == "distance"
-        self._tree = BallTree if model.algorithm == "ball_tree" else KDTree
-        self._leaf_size = model.leaf_size
-        self._widest_tree = 0 if model.algorithm == "brute" or fold.prepared.may_be_sparse else math.inf
-        if model.algorithm == "auto":
-            self._widest_tree = min(self._widest_tree, WIDEST_TREE if k < fold.n_train // 2 else 0)
-        by_majority = bool(fold.n_classes) and self.response == PREDICT and not self._by_distance
-        precision = 4 * kernels.EPS32 if table.has_single_precision else (fold.n_columns + 8) * kernels.EPS64
-        self._rule = kernels.Rule(k, self._power == 2, by_majority, precision)
-        self._tables = _tables(fold, k, self._power)
-        self._reach = np.abs(self._tables.test[: fold.n_columns]).max(axis=1) ** 2
+        self._rule = self._read_rule()
+        # Enough to see past the k-th, in whole tiles.
+        self._n_kept = math.ceil((self._rule.k + 2) / ROWS) * ROWS
+        self._exact, self._rough = build_tables(fold, self._power, self._n_kept * ROWS)
 
     def seconds(self, batch: Batch, size: int) -> float:
-        n_new_columns = 1 if batch.base else size
-        return 1e-6 + self.fold.n_test * (6e-8 + self.fold.n_train * (5e-11 + 1e-11 * n_new_columns))
+        pairs = self._row_seconds(batch, size)
+        if size <= self._rule.widest_tree:
+            pairs = min(pairs, 1e-6 * 2**size + 2e-7 * size * self.fold.n_train / self.fold.n_test)
+        return 1e-6 + self.fold.n_test * (pairs + 3e-8 * self._rule.k * self._by_distance)
 
-    def respond(self, batch: Batch) -> Array:
-        sizes = np.array(batch.sizes)
-        has_tree = sizes <= self._widest_tree
-        noises = np.where(has_tree, 0.0, self._noises(batch, sizes))
-        answered = np.ones(len(batch), bool)
-        chosen = np.zeros((len(batch), self.fold.n_test, self._rule.k), np.int32)
-        tied = np.zeros(chosen.shape[:2], bool)
-        kernels.nearest(self._tables, self._rule, *batch.packed, noises, has_tree, answered, chosen, tied)
-        with config_context(assume_finite=True):
-            for subset in np.flatnonzero(tied.any(axis=1) & answered):
-                chosen[subset, tied[subset]] = self._ask_tree(batch[subset], tied[subset])
-        weights = UNWEIGHTED
-        if self._by_distance:
-            distances = kernels.distances_to(self._tables, self._rule.squared, *batch.packed, chosen)
-            answered &= distances.min(axis=(1, 2)) >= 1e7 * noises
-            order = distances.argsort(axis=2)
-            chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
-            weights = _inverse_distances(distances.reshape(-1, self._rule.k) ** (1 / self._power))
-        outputs = self._outputs(chosen.reshape(-1, self._rule.k), weights)
-        outputs = outputs.reshape(*tied.shape, *outputs.shape[1:])
-        outputs[~answered] = np.nan
+    def respond(self, batch: Batch) -> Floats:
+        lone = np.equal(batch.sizes, 1)
+        if not 0 < (n_lone := batch.sizes.count(1)) < len(batch):
+            return self._respond(batch, self._lone if n_lone else self._exact)
+        parts = [self.respond(batch.take(np.flatnonzero(part).tolist())) for part in (lone, ~lone)]
+        outputs = np.empty((len(batch), *parts[0].shape[1:]))
+        outputs[lone], outputs[~lone] = parts
         return outputs
 
-    def _noises(self, batch: Batch, sizes: Array) -> Floats:
-        """The most by which a squared distance from dot products is off, beyond a share of itself."""
-        base, flips, offsets = batch.packed
-        reaches = np.bincount(
-            np.repeat(np.arange(len(batch)), np.diff(offsets)), self._reach[flips], len(batch)
+    def _read_rule(self) -> Rule:
+        model, fold, squared = self._model, self.fold, self._power == 2
+        if model.algorithm == "brute" or fold.prepared.may_be_sparse:
+            widest_tree = 0
+        elif model.algorithm == "auto":
+            widest_tree = WIDEST_TREE if model.n_neighbors < fold.n_train // 2 else 0
+        else:
+            widest_tree = fold.n_columns
+        return Rule(
+            k=int(model.n_neighbors),
+            squared=squared,
+            n_contenders=fold.n_classes if self.response == PREDICT and not self._by_distance else 0,
+            widest_tree=widest_tree,
+            precision=4 * EPS32 if fold.problem.table.has_single_precision else (fold.n_columns + 8) * EPS64,
+            # A ball tree prunes by rounded radii, and brute force gets squared distances from dot products.
+            tree_noise=8 * EPS64 * (model.algorithm == "ball_tree"),
+            brute_noise=4 * EPS64 * squared,
         )
-        noises: Floats = (
-            4 * (sizes + 2) * kernels.EPS64 * (reaches + self._reach[base].sum()) * self._rule.squared
-        )
-        return noises
 
-    def _ask_tree(self, subset: Subset, rows: Bools) -> Array:
-        tables = self._tables
-        columns = list(subset) if len(subset) > 1 else [subset[0] + tables.lone_shift]
-        tree = self._tree(
-            tables.train[columns].T, self._leaf_size, "euclidean" if self._rule.squared else "manhattan"
-        )
-        queries = np.ascontiguousarray(tables.test[columns][:, rows].T)
-        _, firsts, copies = np.unique(queries.view(f"V{queries.strides[0]}").ravel(), True, True)
-        chosen: Array = tree.query(queries[firsts], self._rule.k, return_distance=False)[copies]
-        return chosen
+    @cached_property
+    def _lone(self) -> Exact:
+        return for_lone_columns(self.fold, self._exact)
+
+    def _row_seconds(self, batch: Batch, size: int) -> float:
+        """The kernel's time for one subset and one scored row."""
+        n_columns = 1 + len(batch.base) / len(batch) if batch.base else size
+        per_pair = 7e-11 if self.fold.n_train < 8_000 else 1.2e-10
+        return 5e-10 * self._n_kept**2 + self.fold.n_train * (per_pair + 1e-11 * n_columns)
+
+    def _respond(self, batch: Batch, exact: Exact) -> Floats:
+        rule, shape = self._rule, (len(batch), self.fold.n_test)
+        chosen, tied = np.zeros((*shape, rule.k), np.int32), np.zeros(shape, bool)
+        states, noises = np.zeros(len(batch), np.intp), np.empty(len(batch))
+        by_tree = self._leave_to_trees(batch, exact, chosen)
+        if by_tree:
+            states[by_tree] = SKIPPED
+        nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
+        declined = states == SKIPPED
+        if states.any():
+            declined[by_tree] = False
+            for subset in np.flatnonzero(states == TIED).tolist():
+                tree, points, copies = self._plant(exact, batch[subset], tied[subset])
+                chosen[subset, tied[subset]] = tree.query(points, rule.k, return_distance=False)[copies]
+        weights = UNWEIGHTED
+        if self._by_distance:
+            distances = distances_to(exact.train, exact.test, rule.squared, *batch.packed, chosen)
+            order = distances.argsort(axis=2)
+            chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
+            declined |= self._rounding_decides(batch, chosen, distances, noises)
+            with np.errstate(divide="ignore"):
+                weights = np.where(
+                    distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power)
+                )
+        outputs = self._outputs(chosen, weights)
+        outputs[declined] = np.nan
+        return outputs
+
+    def _leave_to_trees(self, batch: Batch, exact: Exact, chosen: Array) -> list[int]:
+        """Fill ``chosen`` for the subsets that a tree searches faster: many rows of few columns."""
+        k, done = self._rule.k, []
+        if self.fold.n_train < 5_000:
+            return []
+        for subset, size in enumerate(batch.sizes):
+            seconds = self._row_seconds(batch, size)
+            if size > self._rule.widest_tree or seconds < 1.6e-7 * k + 3e-7 * size:
+                continue
+            # How well a tree prunes depends on the data, so count the distances that it takes for a few rows.
+            tree, points, copies = self._plant(exact, batch[subset], slice(None))
+            tree.query(points[np.linspace(0, len(points) - 1, N_PROBES).astype(int)], k)
+            if 1.5e-8 * tree.get_n_calls() / N_PROBES * len(points) < seconds * self.fold.n_test:
+                chosen[subset] = tree.query(points, k, return_distance=False)[copies]
+                done.append(subset)
+        return done
+
+    def _plant(self, exact: Exact, columns: Subset, rows: Bools | slice) -> tuple[Any, Floats, Ints | slice]:
+        """The real model's tree, the distinct points among some scored rows, and which each row is."""
+        kind = BallTree if self._model.algorithm == "ball_tree" else KDTree
+        metric = "euclidean" if self._rule.squared else "manhattan"
+        tree = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
+        points = exact.test.take(columns, axis=1)[rows]
+        if len(points) < 20:
+            return tree, points, slice(None)
+        _, firsts, copies = np.unique(points.view(f"V{8 * len(columns)}"), True, True)
+        return tree, points[firsts], copies.ravel()
+
+    def _rounding_decides(self, batch: Batch, chosen: Array, distances: Floats, noises: Floats) -> Bools:
+        """For which subsets the real model's weights, or its order of adding them, may change the loss."""
+        is_brute = np.greater(batch.sizes, self._rule.widest_tree)
+        decides: Bools = is_brute & (distances[..., 0].min(axis=1) < 1e6 * noises)
+        if self.fold.n_classes:
+            # Equal weights for two classes make equal votes. NumPy adds 8 or more values out of order.
+            unordered = self.response == PREDICT and self._rule.k >= 8
+            margins = noises[:, np.newaxis, np.newaxis] + self._rule.precision * distances[..., 1:]
+            level = (np.diff(distances) < 2 * margins) & (np.diff(self._exact.targets[chosen]) != 0)
+            decides |= (is_brute | unordered) & level.any(axis=(1, 2))
+        return decides
 
     def _outputs(self, chosen: Array, weights: Floats) -> Floats:
+        targets = self._exact.targets
         if not self.fold.n_classes:
-            means: Floats = np.average(
-                self._tables.targets[chosen], 1, weights if self._by_distance else None
-            )
+            means: Floats = np.average(targets[chosen], 2, weights if self._by_distance else None)
             return means
-        votes = np.zeros((len(chosen), self.fold.n_classes))
-        kernels.tally(self.fold.y_train, chosen, weights, votes)
+        votes = np.zeros((*chosen.shape[:2], self.fold.n_classes))
+        tally(targets, chosen, weights, votes)
         if self.response == PREDICT:
-            return votes.argmax(axis=1).astype(np.float64)
-        votes /= votes.sum(axis=1, keepdims=True) if self._by_distance else self._rule.k
+            return votes.argmax(axis=2).astype(np.float64)
+        votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
         return votes
-
-
-def _inverse_distances(distances: Floats) -> Floats:
-    """Neighbours at no distance share all the weight."""
-    with np.errstate(divide="ignore"):
-        return np.where(distances[:, :1] == 0, distances == 0, 1 / distances)
-
-
-def _tables(fold: Fold, k: int, power: int) -> kernels.Tables:
-    problem, steps = fold.problem, split_pipeline(fold.problem.estimator)[0]
-    # NumPy sums a lone column in another order than columns side by side. A scaler then gives other last
-    # digits, which decide ties. In a column-major table, every column is summed as if it were alone.
-    has_lone_values = (
-        bool(steps)
-        and fold.prepared.outputs is None
-        and (not problem.table.is_frame or is_blind_to_frames(problem))
-    )
-    fold.reserve((12 + 8 * has_lone_values) * fold.n_columns * (fold.n_train + fold.n_test))
-    train, test = fold.read_train().T, fold.read_test().T
-    centres = train.mean(axis=1, keepdims=True)
-    spans = np.maximum(train.max(axis=1), test.max(axis=1)) - np.minimum(train.min(axis=1), test.min(axis=1))
-    if spans.max() > 1e100:
-        raise Unsuitable("X has values beyond 1e100")
-    scale = 2.0**40 / max(spans.max(), 1e-100)
-    rough_train = _padded((train - centres) * scale, ROWS, ROWS * kernels.n_slots(k))
-    rough_test = _padded((test - centres) * scale, LANES, LANES)
-    if has_lone_values:
-        pipeline, X, rows = make_pipeline(*map(clone, steps)), problem.table.numbers, fold.prepared.train
-        train = np.vstack(
-            [train, np.asarray(pipeline.fit_transform(np.asfortranarray(X[rows]), problem.y_at(rows))).T]
-        )
-        test = np.vstack([test, np.asarray(pipeline.transform(X[fold.prepared.test])).T])
-    return kernels.Tables(
-        np.ascontiguousarray(train),
-        np.ascontiguousarray(test),
-        rough_train,
-        rough_test,
-        float(scale),
-        (spans * scale) ** power,
-        fold.n_columns * has_lone_values,
-        fold.y_train.astype(np.float64),
-        fold.n_classes,
-    )
-
-
-def _padded(values: Floats, multiple: int, least: int) -> Array:
-    length = values.shape[1]
-    padded = np.zeros((len(values), max(math.ceil(length / multiple) * multiple, least)), np.float32)
-    padded[:, :length] = values
-    return padded
