@@ -1,9 +1,11 @@
 """Linear discriminant analysis from class means and one scatter matrix a fold."""
 
+from functools import cache
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
@@ -11,6 +13,8 @@ from searchfs.engines import discriminant_kernels as kernels
 from searchfs.engines.base import Fold
 from searchfs.engines.moments import ClassMoments, are_priors
 from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, by_column
+from searchfs.evaluation.losses import PREDICT
+from searchfs.evaluation.metrics import brier_score, log_loss
 from searchfs.evaluation.prepared import Unsuitable
 
 WIDEST_SCATTER = 1_500
@@ -33,7 +37,6 @@ class Discriminant(ScoringEngine):
         super().__init__(model, fold)
         if fold.n_train <= fold.n_classes:
             raise Unsuitable("a fold has no more training rows than classes")
-        self.exact = fold.is_plain
         self._cutoff = float(model.tol) ** 2
         self._n_scores = 1 if fold.n_classes == 2 else fold.n_classes
         self._highest_rank = fold.n_train - fold.n_classes
@@ -52,7 +55,7 @@ class Discriminant(ScoringEngine):
                 self._residuals[:, part] = block.T
             squares = np.einsum("ij,ij->i", self._residuals, self._residuals)
         self._scales = _scales(np.sqrt(squares / fold.n_train), moments.means)
-        to_unit = self._scales[:, np.newaxis] / np.sqrt(fold.n_train)
+        to_unit = self._scales[:, np.newaxis] / np.sqrt(fold.n_train - fold.n_classes * _is_unbiased())
         if stores_scatter:
             self._scatter *= to_unit * to_unit.T
         else:
@@ -61,6 +64,7 @@ class Discriminant(ScoringEngine):
         self._gaps = (moments.means - centre) * self._scales
         self._reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
         scored = by_column(fold, scored=True)
+        self.exact = fold.is_plain and not self._may_rank_equal_rows(scored[:-1])
         scored[:-1] -= centre[:, np.newaxis]
         scored[:-1] *= self._scales[:, np.newaxis]
         self._scored = scored[:, np.newaxis]
@@ -90,6 +94,12 @@ class Discriminant(ScoringEngine):
         coef = coef[:, : len(columns)] * self._scales[list(columns)]
         sizes: Floats = np.abs(coef[1] - coef[0]) if len(coef) == 2 else np.linalg.norm(coef, axis=0)
         return sizes
+
+    def _may_rank_equal_rows(self, scored: Floats) -> bool:
+        """BLAS may round the real model's scores of equal rows apart, and so break a tie that counts."""
+        if self.response == PREDICT or self.fold.judge.metric.form in (log_loss, brier_score):
+            return False
+        return any(len(np.unique(column)) < len(column) for column in scored)
 
     def _solve(self, batch: Batch) -> tuple[Floats, Floats]:
         """Scores, with NaN wherever the solver might cut a rank, and the last subset's coefficients."""
@@ -122,6 +132,12 @@ class Discriminant(ScoringEngine):
             gaps = gaps @ axes.T @ axes
         coef: Floats = gaps @ whitening.T
         return coef
+
+
+@cache
+def _is_unbiased() -> bool:
+    """Whether the scatter is divided by the rows less the classes, as in scikit-learn 1.9.0, or by the rows."""
+    return bool(LinearDiscriminantAnalysis().fit([[-1], [1], [1], [3]], [0, 0, 1, 1]).coef_[0, 0] < 1.5)
 
 
 def _scales(deviations: Floats, means: Floats) -> Floats:

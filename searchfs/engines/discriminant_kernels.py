@@ -5,7 +5,7 @@ import numpy as np
 from searchfs.arrays import Floats, Ints
 from searchfs.engines.kernels import members, widest_subset
 from searchfs.engines.scores_kernels import combine
-from searchfs.jit import vector_kernel
+from searchfs.jit import inlined, vector_kernel
 
 # The class means, the priors, each column's distance from zero, and the scored columns.
 Model = tuple[Floats, Floats, Floats, Floats]
@@ -72,7 +72,7 @@ def solve(
     return coef
 
 
-@vector_kernel
+@inlined
 def _border(
     products: Products, gaps: Floats, columns: Ints, i: int, factor: Floats, whitened: Floats, work: Floats
 ) -> float:
@@ -106,13 +106,14 @@ def _border(
     return gain
 
 
-@vector_kernel
+@inlined
 def _coefficients(factor: Floats, whitened: Floats, size: int, gone: int, work: Floats, coef: Floats) -> None:
     """For the ``size`` factored columns, less the one in place ``gone`` if that is among them."""
     n_classes = len(coef)
-    work.fill(0.0)
     # The row after the classes' gets that column of the inverse.
     for label in range(n_classes + (gone < size)):
+        for k in range(size):
+            work[label, k] = 0.0
         for j in range(size):
             along = whitened[label, j] if label < n_classes else factor[j, gone]
             for k in range(j + 1):
@@ -124,7 +125,7 @@ def _coefficients(factor: Floats, whitened: Floats, size: int, gone: int, work: 
                 coef[label, k - (k > gone)] = work[label, k] - step * work[n_classes, k]
 
 
-@vector_kernel
+@inlined
 def _keeps_every_axis(
     gaps: Floats, priors: Floats, columns: Ints, size: int, coef: Floats, cutoff: float, between: Floats
 ) -> bool:

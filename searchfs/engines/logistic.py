@@ -20,11 +20,12 @@ from searchfs.evaluation.prepared import Unsuitable
 
 # A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
 LANES, LONGEST_BLOCK = 32, 512
-TYPICAL_PASSES = 20
+# These reach the optimum on unscaled columns too; so does L-BFGS, on standardised columns.
+NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
 
 
-def _is_bool(value: Any) -> bool:
-    return isinstance(value, bool)
+def _is_size(value: Any) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 class Logistic(ScoringEngine):
@@ -33,14 +34,14 @@ class Logistic(ScoringEngine):
     doubt = 0.0
     options: ClassVar = {
         "C": lambda value: isinstance(value, Real) and float(value) > 0,
+        "alpha": _is_size,
         "l1_ratio": lambda ratio: isinstance(ratio, Real) and ratio == 0,
         "penalty": lambda penalty: penalty in ("l2", None),
-        "tol": lambda tol: isinstance(tol, Real) and 0 <= float(tol) < math.inf,
-        "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**63,
+        "solver": lambda solver: solver in ("lbfgs", *NEWTON_SOLVERS),
+        "tol": _is_size,
+        "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**50,
         "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
-        "fit_intercept": _is_bool,
-        "warm_start": _is_bool,
-        "intercept_scaling": lambda value: isinstance(value, Real) and 0 < float(value) < math.inf,
+        "fit_intercept": lambda value: isinstance(value, bool),
         "n_jobs": lambda count: isinstance(count, Integral),
         "random_state": lambda seed: (
             isinstance(seed, np.random.RandomState) or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32)
@@ -49,9 +50,10 @@ class Logistic(ScoringEngine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        if model.warm_start and hasattr(model, "coef_"):
-            raise Unsuitable("the model starts from an earlier fit")
-        self._stopping = float(model.tol), int(model.max_iter)
+        penalty, by_newton = _penalty(model), model.solver in NEWTON_SOLVERS
+        if by_newton and not (penalty and model.tol <= 1e-4 and model.max_iter >= 100):
+            raise Unsuitable(f"{model.solver} may stop far from the optimum with these options")
+        self._stopping = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
         self._n_scores = 1 if fold.n_classes == 2 else fold.n_classes
         n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
         self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
@@ -59,34 +61,62 @@ class Logistic(ScoringEngine):
         fold.reserve(8 * (fold.n_columns + self._n_scores + 2) * (padded + fold.n_test))
         table = by_column(fold, scored=False, length=padded)
         table[-1] *= model.fit_intercept
+        scored = by_column(fold, scored=True)
+        self._units = np.ones(fold.n_columns)
         targets, weights = aligned_zeros(self._n_scores, padded), aligned_zeros(padded)
         targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self._n_scores :, np.newaxis]
         weights[:n_rows] = _row_weights(model, fold)
-        penalty = 0.0 if getattr(model, "penalty", "l2") is None else 1 / float(model.C)
+        if by_newton:
+            floor = penalty * n_rows / weights.sum()
+            self._units = _standardise(table[:-1, :n_rows], scored[:-1], model.fit_intercept, floor)
         self._training = (
             *(rows.reshape(*rows.shape[:-1], n_blocks, self._block) for rows in (table, targets, weights)),
-            np.append(np.full(fold.n_columns, penalty), 0.0),
+            np.append(penalty / self._units**2, 0.0),
             float(1 / weights.sum()),
             bool((weights[:n_rows] == 1).all()),
         )
-        self._scored = by_column(fold, scored=True)[:, np.newaxis]
+        self._scored = scored[:, np.newaxis]
+        self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
 
     def seconds(self, batch: Batch, size: int) -> float:
         one_pass = 4e-7 + self._n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)
-        return TYPICAL_PASSES * one_pass + SCORING_SECONDS * self._n_scores * self.fold.n_test
+        n_passes = min(20 * size if self._is_unscaled else min(12 + size, 40), self._stopping[1])
+        return n_passes * one_pass + SCORING_SECONDS * self._n_scores * self.fold.n_test
 
     def scores(self, batch: Batch) -> Floats:
         return self._fit(batch)[0]
 
     def importances(self, columns: Subset) -> Floats | None:
         scores, coef = self._fit(Batch([columns]))
-        return None if np.isnan(scores[0, 0, 0]) else np.linalg.norm(coef[:, :-1], axis=0)
+        sizes: Floats = np.linalg.norm(coef[:, :-1], axis=0) / self._units[list(columns)]
+        return None if np.isnan(scores[0, 0, 0]) else sizes
 
     def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
         scores = np.zeros((len(batch), self._n_scores, self.fold.n_test))
         work = aligned_zeros(self._n_scores + 2, self._block)
         room = work[2:], work[:2], np.empty(self.fold.n_columns + 1, np.intp)
         return scores, fit_each(self._training, self._scored, *self._stopping, *room, *batch.packed, scores)
+
+
+def _penalty(model: Any) -> float:
+    """scikit-learn 1.10 calls it ``alpha``, and leaves a placeholder in ``C``."""
+    if isinstance(model.C, str):
+        return float(model.alpha)
+    if getattr(model, "alpha", 1) != 1:
+        raise Unsuitable("both C and alpha are set")
+    return 0.0 if getattr(model, "penalty", "l2") is None else 1 / float(model.C)
+
+
+def _standardise(train: Floats, scored: Floats, centre: bool, penalty: float) -> Floats:
+    """Change both in place, so that the penalised loss bends alike along each column; return the units."""
+    means = train.mean(axis=1, keepdims=True) * centre
+    train -= means
+    units: Floats = np.sqrt((np.einsum("ij,ij->i", train, train) + 4 * penalty) / train.shape[1])
+    if units.max() > 1e4 or (np.abs(means[:, 0]) > 100 * units).any():
+        raise Unsuitable("on columns this large, a Newton solver may stop far from the optimum")
+    train /= units[:, np.newaxis]
+    scored[:] = (scored - means) / units[:, np.newaxis]
+    return units
 
 
 def _row_weights(model: Any, fold: Fold) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from searchfs.arrays import Floats, Ints
 from searchfs.engines.scores_kernels import combine
-from searchfs.jit import vector_kernel
+from searchfs.jit import inlined
 
 # Columns x blocks x rows; each score's 0 or 1 and the weights, likewise; each column's penalty; one over
 # the total weight; whether every weight is 0 or 1.
@@ -15,16 +15,24 @@ EXP_SERIES = tuple(1 / float(np.prod(np.arange(1, power + 1))) for power in rang
 ATANH_SERIES = tuple(1 / (2 * power + 1) for power in range(9, -1, -1))
 
 
-@vector_kernel
+@inlined
 def loss_and_gradient(
-    training: Training, columns: Ints, coef: Floats, gradient: Floats, scores: Floats, work: Floats
-) -> float:
-    """``coef`` and ``gradient`` are scores x columns. ``scores`` and two rows of ``work`` hold a block."""
+    training: Training, columns: Ints, coef: Floats, gradient: Floats,
+    backwards: int, scores: Floats, work: Floats,
+) -> float:  # fmt: skip
+    """``coef`` and ``gradient`` are scores x columns. ``scores`` and two rows of ``work`` hold a block.
+
+    Going ``backwards`` every other time starts on the blocks that are still in the cache.
+    """
     table, targets, weights, penalties, scale, is_unweighted = training
     n_scores, size = coef.shape
     loss = 0.0
-    gradient.fill(0.0)
-    for block in range(table.shape[1]):
+    for label in range(n_scores):
+        for j in range(size):
+            pull = gradient[label, j] = penalties[columns[j]] * coef[label, j]
+            loss += 0.5 * pull * coef[label, j]
+    for turn in range(table.shape[1]):
+        block = table.shape[1] - 1 - turn if backwards else turn
         combine(table, block, columns, size, coef, scores)
         if n_scores == 1:
             linear, product = _two_classes(targets, weights, block, scores, work)
@@ -39,13 +47,11 @@ def loss_and_gradient(
         _add_products(table, block, columns, scores, gradient)
     for label in range(n_scores):
         for j in range(size):
-            pull = penalties[columns[j]] * coef[label, j]
-            loss += 0.5 * pull * coef[label, j]
-            gradient[label, j] = (gradient[label, j] + pull) * scale
+            gradient[label, j] *= scale
     return loss * scale
 
 
-@vector_kernel
+@inlined
 def _two_classes(
     targets: Floats, weights: Floats, block: int, scores: Floats, work: Floats
 ) -> tuple[float, float]:
@@ -64,7 +70,7 @@ def _two_classes(
     return linear, product
 
 
-@vector_kernel
+@inlined
 def _many_classes(targets: Floats, weights: Floats, block: int, scores: Floats, work: Floats) -> float:
     n_scores, n_rows = scores.shape
     linear = 0.0
@@ -86,7 +92,7 @@ def _many_classes(targets: Floats, weights: Floats, block: int, scores: Floats, 
     return linear
 
 
-@vector_kernel
+@inlined
 def _add_products(table: Floats, block: int, columns: Ints, errors: Floats, gradient: Floats) -> None:
     n_scores, size = gradient.shape
     for j in range(0, size, 4):
@@ -106,7 +112,7 @@ def _add_products(table: Floats, block: int, columns: Ints, errors: Floats, grad
                 gradient[label, j + k] += sums[k]
 
 
-@vector_kernel
+@inlined
 def _exp(x: float) -> float:
     """For x <= 0. A loop that calls the C library's exp or log does not vectorise."""
     x = max(x, -300.0)
@@ -117,7 +123,7 @@ def _exp(x: float) -> float:
     return total * np.int64((np.int32(power) + 1023) << 52).view(np.float64)
 
 
-@vector_kernel
+@inlined
 def _log(x: float) -> float:
     """For x >= 1."""
     power = np.float64(x * 2**0.5).view(np.int64) >> 52

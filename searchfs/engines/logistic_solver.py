@@ -5,13 +5,14 @@ import numpy as np
 from searchfs.arrays import Floats, Ints
 from searchfs.engines.kernels import members
 from searchfs.engines.logistic_loss import Training, loss_and_gradient
-from searchfs.engines.logistic_steps import LONGEST, is_acceptable, next_step
+from searchfs.engines.logistic_steps import is_acceptable, new_search, next_step
 from searchfs.engines.scores_kernels import combine
-from searchfs.jit import vector_kernel
+from searchfs.jit import inlined, vector_kernel
 
 MEMORY, MOST_TRIALS = 10, 50
-# The fit also ends when a step gains less than this; with a gradient above the second, that is a stall.
-LEAST_GAIN, FLAT = 64 * 2.0**-52, 1e-6
+RING = MEMORY + 1
+# The fit also ends when a step gains less than this.
+LEAST_GAIN = 64 * 2.0**-52
 
 
 @vector_kernel
@@ -24,76 +25,69 @@ def fit_each(
     for subset in range(len(scores)):
         size = members(base, flips[offsets[subset] : offsets[subset + 1]], columns) + 1
         columns[size - 1] = len(scored) - 1
+        scores[subset, 0, 0] = np.nan
         coef, gradient = np.zeros((n_scores, size)), np.zeros((n_scores, size))
         n_values = n_scores * size
         position, slopes = coef.reshape(n_values), gradient.reshape(n_values)
-        # The latest moves and the changes of the gradient over them, in a ring with a place for the next.
-        moves, changes = np.zeros((MEMORY + 1, n_values)), np.zeros((MEMORY + 1, n_values))
-        curvatures, shares, direction = np.zeros(MEMORY + 1), np.zeros(MEMORY + 1), np.zeros(n_values)
-        loss = loss_and_gradient(training, columns, coef, gradient, block_scores, work)
-        scores[subset, 0, 0], gain = np.nan, np.inf
-        for n_steps in range(max_iter):
-            steepest = 0.0
-            for i in range(n_values):
-                steepest = max(steepest, abs(slopes[i]))
-            if steepest <= tol or gain <= LEAST_GAIN:
-                if steepest <= max(tol, FLAT):
+        # Rings of the latest steps: their directions, and the change of the gradient for each unit of them.
+        moves, changes = np.zeros((RING, n_values)), np.zeros((RING, n_values))
+        curvatures = np.zeros((2, RING))
+        start, step, slope = (0.0, np.inf, 0.0), 0.0, 0.0
+        search, n_steps, place = new_search(start), np.intp(0), np.intp(0)
+        for n_passes in range(MOST_TRIALS * max_iter):
+            loss = loss_and_gradient(training, columns, coef, gradient, n_passes % 2, block_scores, work)
+            trial = step, loss, _along(moves, place, slopes)
+            if n_steps and not is_acceptable(start, trial):
+                step, search = next_step(start, trial, search)
+                stride = step - trial[0]
+            else:
+                steepest = 0.0
+                for i in range(n_values):
+                    steepest = max(steepest, abs(slopes[i]))
+                if n_steps == max_iter:
+                    break
+                if steepest <= tol or start[1] - loss <= LEAST_GAIN * max(loss, 1.0):
                     combine(scored, np.intp(0), columns, size, coef, scores[subset])
-                break
-            slope = _descend(moves, changes, curvatures, n_steps, slopes, shares, direction)
-            step, taken = 1.0 if n_steps else 1 / np.sqrt(-slope), 0.0
-            place, start = n_steps % (MEMORY + 1), (0.0, loss, slope)
-            search = start, start, False, True, LONGEST, 2 * LONGEST
-            for i in range(n_values):
-                changes[place, i] = slopes[i]
-            for _ in range(MOST_TRIALS):
-                for i in range(n_values):
-                    position[i] += (step - taken) * direction[i]
-                taken, slope = step, 0.0
-                loss = loss_and_gradient(training, columns, coef, gradient, block_scores, work)
-                for i in range(n_values):
-                    slope += slopes[i] * direction[i]
-                if is_acceptable(start, (step, loss, slope)):
                     break
-                step, search = next_step(start, (step, loss, slope), search)
-                if np.isnan(step):
-                    break
-            if not (step == taken and start[2] < 0):
+                if n_steps:
+                    curvatures[0, place] = (trial[2] - start[2]) / step
+                    for i in range(n_values):
+                        changes[place, i] = (slopes[i] - changes[place, i]) / step
+                place = n_steps % RING
+                slope = _descend(moves, changes, curvatures, n_steps, slopes)
+                stride = step = 1.0 if n_steps else 1 / np.sqrt(-slope)
+                start = 0.0, loss, slope
+                search, n_steps = new_search(start), n_steps + 1
+            if not (step > 0 and slope < 0):
                 break
             for i in range(n_values):
-                moves[place, i], changes[place, i] = step * direction[i], slopes[i] - changes[place, i]
-            curvatures[place], gain = step * (slope - start[2]), (start[1] - loss) / max(start[1], 1.0)
+                position[i] += stride * moves[place, i]
     return coef
 
 
-@vector_kernel
-def _descend(
-    moves: Floats, changes: Floats, curvatures: Floats, n_steps: int,
-    slopes: Floats, shares: Floats, direction: Floats,
-) -> float:  # fmt: skip
-    """Write the next direction, by the two-loop recursion, and return the loss's slope along it."""
-    n_values, oldest = len(slopes), max(n_steps - MEMORY, 0)
+@inlined
+def _descend(moves: Floats, changes: Floats, curvatures: Floats, n_steps: int, slopes: Floats) -> float:
+    """Begin a step: write its direction, by the two-loop recursion, and return the loss's slope along it."""
+    n_values, oldest, new = len(slopes), max(n_steps - MEMORY, 0), n_steps % RING
+    direction, shares = moves[new], curvatures[1]
     for i in range(n_values):
-        direction[i] = -slopes[i]
+        direction[i], changes[new, i] = -slopes[i], slopes[i]
     for past in range(n_steps - 1, oldest - 1, -1):
-        place = past % (MEMORY + 1)
-        share = shares[place] = _along(moves, place, direction) / curvatures[place]
+        place = past % RING
+        share = shares[place] = _along(moves, place, direction) / curvatures[0, place]
         for i in range(n_values):
             direction[i] -= share * changes[place, i]
     if n_steps:
-        place = (n_steps - 1) % (MEMORY + 1)
-        scale = curvatures[place] / _along(changes, place, changes[place])
+        place = (n_steps - 1) % RING
+        scale = curvatures[0, place] / _along(changes, place, changes[place])
         for i in range(n_values):
             direction[i] *= scale
     for past in range(oldest, n_steps):
-        place = past % (MEMORY + 1)
-        share = shares[place] - _along(changes, place, direction) / curvatures[place]
+        place = past % RING
+        share = shares[place] - _along(changes, place, direction) / curvatures[0, place]
         for i in range(n_values):
             direction[i] += share * moves[place, i]
-    slope = 0.0
-    for i in range(n_values):
-        slope += slopes[i] * direction[i]
-    return slope
+    return _along(moves, new, slopes)
 
 
 @vector_kernel

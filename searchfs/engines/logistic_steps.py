@@ -1,18 +1,25 @@
 """The line search of Moré and Thuente (1994), with the settings that L-BFGS-B gives it."""
 
+from typing import Any
+
 import numpy as np
 
-from searchfs.jit import kernel
+from searchfs.jit import inlined, kernel
 
 # A step's length, with the loss and its slope there.
 Point = tuple[float, float, float]
 # The best point so far and the interval's other end; whether a minimum lies between them; whether the
 # search is still on its way down; the interval's last two widths.
-Search = tuple[Point, Point, bool, bool, float, float]
+Search = tuple[Point, Point, Any, Any, float, float]
 DECREASE, FLATNESS, LONGEST = 1e-3, 0.9, 1e10
 
 
-@kernel
+@inlined
+def new_search(start: Point) -> Search:
+    return start, start, np.bool_(False), np.bool_(True), LONGEST, 2 * LONGEST
+
+
+@inlined
 def is_acceptable(start: Point, trial: Point) -> bool:
     return trial[1] <= start[1] + trial[0] * DECREASE * start[2] and abs(trial[2]) <= -FLATNESS * start[2]
 
@@ -48,14 +55,14 @@ def next_step(start: Point, trial: Point, search: Search) -> tuple[float, Search
     return step if step < LONGEST else np.nan, (best, other, bracketed, descending, width, earlier_width)
 
 
-@kernel
+@inlined
 def _before_rise(old: Point, new: Point) -> float:
     span = new[0] - old[0]
     cubic, quadratic = _cubic(old, new), old[0] + old[2] / ((old[1] - new[1]) / span + old[2]) / 2 * span
     return cubic if abs(cubic - old[0]) <= abs(quadratic - old[0]) else (cubic + quadratic) / 2
 
 
-@kernel
+@inlined
 def _further_on(old: Point, new: Point, other: Point, bracketed: bool, low: float, high: float) -> float:
     """The loss still falls at ``new``."""
     limit = high if new[0] > old[0] else low
@@ -71,7 +78,7 @@ def _further_on(old: Point, new: Point, other: Point, bracketed: bool, low: floa
     return min(step, furthest) if new[0] > old[0] else max(step, furthest)
 
 
-@kernel
+@inlined
 def _cubic(a: Point, b: Point) -> float:
     """Where the cubic through two points has its minimum; NaN if it has none."""
     bend = 3 * (a[1] - b[1]) / (b[0] - a[0]) + a[2] + b[2]
@@ -79,11 +86,11 @@ def _cubic(a: Point, b: Point) -> float:
     return a[0] + (root - a[2] + bend) / (2 * root - a[2] + b[2]) * (b[0] - a[0])
 
 
-@kernel
+@inlined
 def _secant(a: Point, b: Point) -> float:
     return a[0] + a[2] / (a[2] - b[2]) * (b[0] - a[0])
 
 
-@kernel
+@inlined
 def _tilted(point: Point, slope: float) -> Point:
     return point[0], point[1] - point[0] * slope, point[2] - slope

@@ -27,6 +27,10 @@ class Truth:
         return shares
 
     @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
+    @cached_property
     def one_hot(self) -> Floats:
         return np.eye(self.n_classes)[self.y]
 
@@ -125,7 +129,45 @@ def _curve(truth: Truth, scores: Array) -> tuple[Floats, Floats]:
     return positive, negative
 
 
+def _even_keys(scores: Array) -> Array | None:
+    """Even integers in the order of the scores, ties included; None if no bit can be spared."""
+    scaled = scores.astype(np.float64)
+    lowest, highest = scaled.min(), scaled.max()
+    if not (np.isfinite(lowest) and np.isfinite(highest)):
+        return None
+    # Below 2, a float's first exponent bit is clear.
+    if (largest := max(-lowest, highest)) >= 2:
+        scale = 2.0 ** (1 - int(np.frexp(largest)[1]))
+        scaled *= scale
+        if not np.array_equal(scaled / scale, scores):
+            return None
+    keys = scaled.view(np.int64)
+    signs = keys >> 63
+    keys <<= 1
+    keys ^= signs
+    keys -= signs
+    return keys
+
+
+def _counted_auc(y: Array, keys: Array) -> Floats:
+    """From the positives' ranks. The class rides in each key's last bit: sort is far faster than argsort."""
+    n_positive, places = int(y.sum()), np.arange(len(y))
+    keys |= y
+    keys.sort(axis=1)
+    ties_won = ties_lost = np.einsum("ij,j->i", keys & 1, places)
+    if ((keys[:, 1:] ^ keys[:, :-1]) == 1).any():
+        keys ^= 1
+        keys.sort(axis=1)
+        ties_lost = places.sum() - np.einsum("ij,j->i", keys & 1, places)
+    twice_area = ties_won + ties_lost - n_positive * (n_positive - 1)
+    with np.errstate(invalid="ignore"):
+        areas: Floats = twice_area / (2 * n_positive * (len(y) - n_positive))
+    return areas
+
+
 def roc_auc(truth: Truth, scores: Array) -> Floats:
+    if truth.is_unweighted and (keys := _even_keys(scores)) is not None:
+        return _counted_auc(truth.y, keys)
     positive, negative = _curve(truth, scores)
     twice_area = np.einsum("ij,ij->i", negative[:, 1:] - negative[:, :-1], positive[:, 1:] + positive[:, :-1])
     twice_area += negative[:, 0] * positive[:, 0]
