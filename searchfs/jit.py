@@ -20,6 +20,11 @@ def vector_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=options)(function))
 
 
+def bare_kernel(function: Function) -> Function:
+    """A ``kernel`` that may not allocate, and so counts no references to arrays."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
 def inlined(function: Function) -> Function:
     """A part of a kernel's inner loop. It may not allocate, and so counts no references to arrays."""
     return cast(

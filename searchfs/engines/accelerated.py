@@ -36,7 +36,7 @@ class Accelerated(Layer):
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         seconds = self.seconds(batch)
         # Pieces depend on counts alone, so that rounding is the same with any threads or journal.
-        length = max(int(PIECE_SECONDS / seconds), 1)
+        length = max(int(PIECE_SECONDS * self._engines[0].piece_scale / seconds), 1)
         starts = range(0, len(batch), length)
         pieces = [batch[start : start + length] for start in starts]
         missing = np.isnan(losses)

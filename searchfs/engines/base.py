@@ -105,6 +105,8 @@ class Engine:
     name: ClassVar[str]
     options: ClassVar[Mapping[str, Callable[[Any], bool]]]
     exact = True
+    # How many times longer than usual its pieces of work are.
+    piece_scale = 1
 
     def __init__(self, model: Any, fold: Fold) -> None:
         self.fold = fold

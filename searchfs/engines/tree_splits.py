@@ -5,14 +5,20 @@ import math
 import numpy as np
 
 from searchfs.arrays import Array
+from searchfs.engines import tree_lanes as lanes
+from searchfs.engines.tree_classes import class_gain, running_class_gains
+from searchfs.engines.tree_lanes import WIDTH, Lanes, load, spread, where
 from searchfs.engines.tree_sorting import sort_rows
 from searchfs.engines.tree_state import Node, Rules, Sample, Work
 from searchfs.jit import inlined
 
 # scikit-learn does not split between values as close as this.
-CLOSE = np.float32(1e-7)
+CLOSE = 1e-7
 # In place of a gain.
 CONSTANT, NO_SPLIT = -2.0, -1.0
+# Up to this many rows, comparing all pairs is quicker than sorting.
+FEW_ROWS = 32
+LANE_NUMBERS = np.arange(1.0, WIDTH + 1)
 
 
 @inlined
@@ -28,120 +34,105 @@ def scramble(key: int) -> np.uint32:
 def split(sample: Sample, rules: Rules, node: Node, column: int, work: Work) -> tuple[float, float]:
     values = sample.values[column]
     if rules.at_random:
-        return _random_split(values, sample.targets, rules, node, scramble(~node.key + column), work)
-    sort_rows(node.rows, sample.ranks[column], work)
-    ordered = work.ordered
-    if values[ordered[len(node.rows) - 1]] <= values[ordered[0]] + CLOSE:
-        return CONSTANT, 0.0
-    if rules.n_classes:
-        gain, n_left = _best_by_classes(values, sample.targets, rules, node, work)
+        return _at_random(sample, values, rules, node, scramble(~node.key + column), work)
+    if len(node.rows) <= FEW_ROWS and not rules.n_classes:
+        gains, thresholds = _by_pairs(values, rules, node, work)
     else:
-        gain, n_left = _best_by_variance(values, rules, node, work)
-    return gain, values[ordered[n_left - 1]] / 2 + values[ordered[n_left]] / 2
+        sort_rows(node.rows, sample.ranks[column], work)
+        gains, thresholds = _in_order(sample, values, rules, node, work)
+    best = lanes.most(gains)
+    return best, lanes.least(where(gains == best, thresholds, math.inf))
 
 
 @inlined
-def _is_allowed(rules: Rules, node: Node, n_left: int, weight: float) -> bool:
-    has_rows = (n_left >= rules.min_leaf) & (len(node.rows) - n_left >= rules.min_leaf)
-    return has_rows & (weight >= node.min_leaf_weight) & (node.weight - weight >= node.min_leaf_weight)
+def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lanes, Lanes]:
+    """Each row tries a split just above itself, adding up the rows on the right."""
+    best = spread(CONSTANT), spread(0)
+    for start in range(0, len(node.rows), WIDTH):
+        own = lanes.take(values, work.node_rows, start)
+        following, count, weight, moment = spread(math.inf), spread(0), spread(0), spread(0)
+        for at in range(len(node.rows)):
+            value = spread(values[work.node_rows[at]])
+            is_right = value > own
+            following = where(is_right, lanes.lesser(following, value), following)
+            count = where(is_right, count + 1, count)
+            weight = where(is_right, weight + work.node_weights[at], weight)
+            moment = where(is_right, moment + work.node_moments[at], moment)
+        gain = where(_is_allowed(rules, node, count, weight), _variance_gain(node, weight, moment), NO_SPLIT)
+        best = _better(best, where(count > 0, gain, CONSTANT), own, following)
+    return best
 
 
 @inlined
-def _variance_gain(node: Node, weight: float, moment: float) -> float:
-    excess = moment * node.weight - node.moment * weight
-    return excess * excess / (weight * (node.weight - weight) * node.weight)
-
-
-@inlined
-def _best_by_variance(values: Array, rules: Rules, node: Node, work: Work) -> tuple[float, int]:
-    best, best_n_left, weight, moment = NO_SPLIT, 1, 0.0, 0.0
-    for at in range(len(node.rows) - 1):
+def _in_order(sample: Sample, values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lanes, Lanes]:
+    size, weight, moment = len(node.rows), 0.0, 0.0
+    for at in range(size):
         row = work.ordered[at]
-        weight += work.weights[row]
-        moment += work.moments[row]
-        gain = _variance_gain(node, weight, moment)
-        is_gap = values[work.ordered[at + 1]] > values[row] + CLOSE
-        if (gain > best) & is_gap & _is_allowed(rules, node, at + 1, weight):
-            best, best_n_left = gain, at + 1
-    return best, best_n_left
+        work.running_weights[at] = weight = weight + work.weights[row]
+        work.running_moments[at] = moment = moment + work.moments[row]
+        work.gathered[at] = values[row]
+    if rules.n_classes:
+        running_class_gains(sample, rules, node, work)
+    best = spread(CONSTANT), spread(0)
+    for start in range(0, size - 1, WIDTH):
+        count, weights = load(LANE_NUMBERS, 0) + start, load(work.running_weights, start)
+        gain = load(work.running_moments, start)
+        if not rules.n_classes:
+            gain = _variance_gain(node, weights, gain)
+        gain = where(_is_allowed(rules, node, count, weights), gain, NO_SPLIT)
+        best = _better(
+            best,
+            where(count < size, gain, CONSTANT),
+            load(work.gathered, start),
+            load(work.gathered, start + 1),
+        )
+    return best
 
 
 @inlined
-def _term(rules: Rules, weight: float) -> float:
-    """What a class of this weight adds to a side's terms."""
-    if rules.by_entropy:
-        return weight * math.log2(weight) if weight > 0 else 0.0
-    return weight * weight
+def _better(best: tuple[Lanes, Lanes], gain: Lanes, value: Lanes, following: Lanes) -> tuple[Lanes, Lanes]:
+    """The gains and thresholds of ``best``, or of the split after ``value``. Ties go to the lower."""
+    gain, threshold = where(following > value + CLOSE, gain, CONSTANT), (value + following) * 0.5
+    wins = (gain > best[0]) | ((gain == best[0]) & (threshold < best[1]))
+    return lanes.greater(gain, best[0]), where(wins, threshold, best[1])
 
 
 @inlined
-def _purity(rules: Rules, terms: float, weight: float) -> float:
-    """Minus weight times impurity, but for what no split changes."""
-    return terms - _term(rules, weight) if rules.by_entropy else terms / weight
+def _is_allowed(rules: Rules, node: Node, count: Lanes, weight: Lanes) -> Lanes:
+    """Whether both sides are large enough, given one of them."""
+    has_rows = (count >= rules.min_leaf) & (count <= len(node.rows) - rules.min_leaf)
+    return has_rows & (weight >= node.min_leaf_weight) & (weight <= node.weight - node.min_leaf_weight)
 
 
 @inlined
-def _all_terms(rules: Rules, weights: Array) -> float:
-    terms = 0.0
-    for weight in weights:
-        terms += _term(rules, weight)
-    return terms
+def _variance_gain(node: Node, weight: Lanes, moment: Lanes) -> Lanes:
+    excess = moment * node.weight - weight * node.moment
+    return excess * excess / (weight * (weight - node.weight) * -node.weight)
 
 
 @inlined
-def _best_by_classes(
-    values: Array, targets: Array, rules: Rules, node: Node, work: Work
-) -> tuple[float, int]:
-    left, totals = work.left, work.totals
-    for label in range(len(left)):
-        left[label] = 0
-    left_terms, right_terms = 0.0, _all_terms(rules, totals)
-    unsplit = _purity(rules, right_terms, node.weight)
-    best, best_n_left, weight = NO_SPLIT, 1, 0.0
-    for at in range(len(node.rows) - 1):
-        row = work.ordered[at]
-        label = np.uint32(targets[row])
-        before = left[label]
-        left[label] = after = before + work.weights[row]
-        weight += work.weights[row]
-        left_terms += _term(rules, after) - _term(rules, before)
-        right_terms += _term(rules, totals[label] - after) - _term(rules, totals[label] - before)
-        if values[work.ordered[at + 1]] > values[row] + CLOSE and _is_allowed(rules, node, at + 1, weight):
-            purity = _purity(rules, left_terms, weight) + _purity(rules, right_terms, node.weight - weight)
-            if purity - unsplit > best:
-                best, best_n_left = max(purity - unsplit, 0.0), at + 1
-    return best, best_n_left
-
-
-@inlined
-def _random_split(
-    values: Array, targets: Array, rules: Rules, node: Node, draw: np.uint32, work: Work
+def _at_random(
+    sample: Sample, values: Array, rules: Rules, node: Node, draw: np.uint32, work: Work
 ) -> tuple[float, float]:
-    rows, gathered, left = node.rows, work.gathered, work.left
-    low = high = values[rows[0]]
-    for at in range(len(rows)):
-        gathered[at] = value = values[rows[at]]
-        low, high = min(low, value), max(high, value)
+    lows, highs = spread(math.inf), spread(-math.inf)
+    for start in range(0, len(node.rows), WIDTH):
+        own = lanes.take(values, work.node_rows, start)
+        lanes.store(work.gathered, start, own)
+        lows, highs = lanes.lesser(lows, own), lanes.greater(highs, own)
+    low, high = lanes.least(lows), lanes.most(highs)
     if high <= low + CLOSE:
         return CONSTANT, 0.0
-    threshold = low + (np.float64(high) - low) * (draw / 2**32)
-    threshold = threshold if threshold < high else low
-    n_left, weight, moment = 0, 0.0, 0.0
-    for at in range(len(rows)):
-        goes_left = gathered[at] <= threshold
-        n_left += goes_left
-        weight += goes_left * work.weights[rows[at]]
-        moment += goes_left * work.moments[rows[at]]
-    if not _is_allowed(rules, node, n_left, weight):
+    threshold = low + (high - low) * (draw / 2**32)
+    counts = weights = moments = spread(0)
+    for start in range(0, len(node.rows), WIDTH):
+        own_weights = load(work.node_weights, start)
+        is_left = (load(work.gathered, start) <= threshold) & (own_weights > 0)
+        counts = where(is_left, counts + 1, counts)
+        weights = where(is_left, weights + own_weights, weights)
+        moments = where(is_left, moments + load(work.node_moments, start), moments)
+    weight = lanes.total(weights)
+    if not _is_allowed(rules, node, lanes.total(counts), weight):
         return NO_SPLIT, 0.0
     if not rules.n_classes:
-        return _variance_gain(node, weight, moment), threshold
-    for label in range(len(left)):
-        left[label] = 0
-    for at in range(len(rows)):
-        left[np.uint32(targets[rows[at]])] += (gathered[at] <= threshold) * work.weights[rows[at]]
-    purity = _purity(rules, _all_terms(rules, left), weight)
-    for label in range(len(left)):
-        left[label] = work.totals[label] - left[label]
-    purity += _purity(rules, _all_terms(rules, left), node.weight - weight)
-    return max(purity - _purity(rules, _all_terms(rules, work.totals), node.weight), 0.0), threshold
+        return _variance_gain(node, weight, lanes.total(moments)), threshold
+    return class_gain(sample, rules, node, threshold, weight, work), threshold

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from searchfs.arrays import Array, Floats, Ints
-
-# Keys are compared this many at a time.
-LANES = 16
+from searchfs.engines.tree_lanes import WIDTH
 
 
 class Sample(NamedTuple):
@@ -16,6 +14,7 @@ class Sample(NamedTuple):
     values: Array  # Columns x rows, in float32 as scikit-learn has them; scored rows after training rows.
     ranks: Array  # Columns x training rows, all different within a column. Empty for random splits.
     targets: Floats  # Values, or class numbers.
+    entropy_terms: Floats  # ``n * log2(n)`` for the first few whole numbers.
 
 
 class Rules(NamedTuple):
@@ -45,6 +44,7 @@ class Node(NamedTuple):
     weight: float
     moment: float  # The weighted sum of the targets.
     min_leaf_weight: float
+    min_gain: float
 
 
 class Work(NamedTuple):
@@ -54,10 +54,16 @@ class Work(NamedTuple):
     rows: Array
     weights: Floats
     moments: Floats
-    # By place in a node.
+    # By place in a node, and then a row of no weight in every lane that is left.
+    node_rows: Array
+    node_weights: Floats
+    node_moments: Floats
+    # By place in a node, for the column being tried.
     ordered: Array
     keys: Array
-    gathered: Array
+    gathered: Floats
+    running_weights: Floats
+    running_moments: Floats
     # By 64 ranks.
     bits: Array
     bits_before: Array
@@ -85,9 +91,14 @@ def make_work(sample: Sample, rules: Rules, n_subsets: int) -> Work:
         rows=np.empty(n_rows + 1, np.uint32),
         weights=np.empty(n_train),
         moments=np.empty(n_train),
-        ordered=np.empty(n_rows, np.uint32),
-        keys=np.empty(n_train + LANES, np.uint32),
-        gathered=np.empty(n_train, np.float32),
+        node_rows=np.empty(n_train + WIDTH, np.uint32),
+        node_weights=np.empty(n_train + WIDTH),
+        node_moments=np.empty(n_train + WIDTH),
+        ordered=np.zeros(n_rows + WIDTH, np.uint32),
+        keys=np.empty(n_train, np.uint32),
+        gathered=np.zeros(n_train + WIDTH),
+        running_weights=np.zeros(n_train + WIDTH),
+        running_moments=np.zeros(n_train + WIDTH),
         bits=np.zeros(n_words, np.uint64),
         bits_before=np.empty(n_words, np.uint32),
         totals=np.empty(rules.n_classes),

@@ -8,27 +8,23 @@ import numpy as np
 from searchfs.arrays import Array, Floats
 from searchfs.core.batch import Batch, Subset
 from searchfs.engines.base import Engine, Fold
+from searchfs.engines.tree_bags import Bags
 from searchfs.engines.tree_growth import grow
-from searchfs.engines.tree_options import (
-    BLOCK_VALUES,
-    KEPT_BLOCKS,
-    OPTIONS,
-    Bags,
-    check_together,
-    n_drawn,
-    rules_of,
-)
+from searchfs.engines.tree_options import OPTIONS, check_together, n_drawn, rules_of
 from searchfs.engines.tree_state import Sample, Subsets, make_work
 from searchfs.evaluation.losses import PREDICT
 from searchfs.evaluation.prepared import Unsuitable
 
 NO_IMPORTANCES = np.empty((0, 0))
+ENTROPY_TERMS = np.arange(2**14) * np.log2(np.arange(2**14).clip(1))
 
 
 class Trees(Engine):
     name = "trees"
     options: ClassVar = OPTIONS
     exact = False
+    # Subsets share nodes only within a piece.
+    piece_scale = 5
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
@@ -37,16 +33,23 @@ class Trees(Engine):
         self._rules = rules_of(model, fold)
         self._bags = Bags(model, fold)
         n_ranked = 0 if self._rules.at_random else fold.n_train
-        n_kept = min(len(self._bags.seeds) * fold.n_train, KEPT_BLOCKS * BLOCK_VALUES)
-        fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + n_ranked) + 8 * n_kept)
+        fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + n_ranked) + self._bags.n_bytes)
         values = _single_precision_columns(fold)
-        self._sample = Sample(values, _ranks(values[:, :n_ranked]), _targets(fold))
+        self._sample = Sample(values, _ranks(values[:, :n_ranked]), _targets(fold), ENTROPY_TERMS)
 
     def seconds(self, batch: Batch, size: int) -> float:
-        n_rows = self.fold.n_train
-        depth = min(self._rules.max_depth, 1.2 * math.log2(n_rows + 1))
-        a_tree = n_rows * (3e-9 + depth * 1.5e-9 * (1 + n_drawn(self._max_features, max(size, 1))))
-        return 2e-6 + len(self._bags.seeds) * a_tree
+        fold, rules, n_rows = self.fold, self._rules, self._bags.n_in_bag
+        size = max(size, 1)
+        n_tried = n_drawn(self._max_features, size)
+        depth = min(rules.max_depth, 1.2 * math.log2(1 + n_rows / rules.min_leaf))
+        n_nodes = min(2**depth, (0.25 if fold.n_classes else 0.5) * n_rows / rules.min_leaf)
+        a_row = (0.4 if rules.at_random else 1.5) + (3 if rules.n_classes else 0)
+        a_node = 60 + n_tried * (20 + rules.n_classes) + size
+        a_tree = fold.n_train + depth * (n_rows * (1.3 + n_tried * a_row) + fold.n_test) + n_nodes * a_node
+        # Taking a column away changes only the few nodes where it mattered.
+        unshared = 1.0 if batch.only_adds or len(batch) < 4 else min(0.2 + 4 / size, 1)
+        scoring = 10 * fold.n_test * max(fold.n_classes, 1)
+        return 1e-9 * (2_000 + scoring + len(self._bags.seeds) * a_tree * unshared)
 
     def respond(self, batch: Batch) -> Array:
         means = self._grow(batch, NO_IMPORTANCES) / len(self._bags.seeds)

@@ -1,0 +1,79 @@
+"""The split that one subset takes at a node.
+
+Each column has a random priority at each node, and a subset tries those of its columns that come first.
+That is a uniform draw, and yet subsets that are alike draw alike.
+"""
+
+import numpy as np
+
+from searchfs.arrays import Array
+from searchfs.engines.tree_splits import CONSTANT, NO_SPLIT, scramble, split
+from searchfs.engines.tree_state import Node, Rules, Sample, Subsets, Work
+from searchfs.jit import inlined
+
+LEAF = -1
+N_PRIORITIES = 2**32
+
+
+@inlined
+def choose(
+    sample: Sample,
+    rules: Rules,
+    subsets: Subsets,
+    subset: int,
+    node: Node,
+    visit: int,
+    work: Work,
+) -> None:
+    """Note the best split among the subset's columns of lowest priority; ties go to the lowest."""
+    columns = subsets.columns[subsets.offsets[subset] : subsets.offsets[subset + 1]]
+    priorities = work.priorities[: len(columns)]
+    for at in range(len(columns)):
+        priorities[at] = scramble(node.key ^ columns[at])
+    best, best_gain, best_priority = 0, CONSTANT, 0
+    low, high, n_tried = 0, _cut(priorities, subsets.n_drawn[subset]), 0
+    while True:
+        n_drawn = 0
+        for at in range(len(columns)):
+            work.drawn[n_drawn] = at
+            n_drawn += (low <= priorities[at]) & (priorities[at] < high)
+        for at in work.drawn[:n_drawn]:
+            column = columns[at]
+            if work.tried_at[column] != visit:
+                work.gains[column], work.thresholds[column] = split(sample, rules, node, column, work)
+                work.tried_at[column] = visit
+            gain = work.gains[column]
+            if (gain > best_gain) | ((gain == best_gain) & (priorities[at] < best_priority)):
+                best, best_gain, best_priority = column, gain, priorities[at]
+        n_tried += n_drawn
+        # As in scikit-learn, draws go on until one of them is not constant.
+        if best_gain >= NO_SPLIT or n_tried == len(columns):
+            break
+        low, high = high, _raised(priorities, high)
+    work.chosen[subset] = best if best_gain >= node.min_gain else LEAF
+    work.chosen_thresholds[subset] = work.thresholds[best]
+
+
+@inlined
+def _cut(priorities: Array, n_wanted: int) -> int:
+    """A bound that exactly ``n_wanted`` priorities are below, found from where it is expected."""
+    if n_wanted >= len(priorities):
+        return N_PRIORITIES
+    spacing = N_PRIORITIES / len(priorities)
+    cut, step, count = int(n_wanted * spacing), int(np.sqrt(n_wanted) * spacing), n_wanted + 1
+    while count > n_wanted:
+        cut, count = max(cut - step, 0), 0
+        for at in range(len(priorities)):
+            count += priorities[at] < np.uint32(cut)
+    for _ in range(n_wanted - count):
+        cut = _raised(priorities, cut)
+    return cut
+
+
+@inlined
+def _raised(priorities: Array, cut: int) -> int:
+    """The least bound that lets in one more priority."""
+    gap = np.uint32(N_PRIORITIES - 1)
+    for at in range(len(priorities)):
+        gap = min(gap, np.uint32(priorities[at] - np.uint32(cut)))
+    return cut + int(gap) + 1
