@@ -37,13 +37,14 @@ class Setup:
         """The loss of a flawless model, taking a score's best to be 1."""
         return -1.0 if self.sign < 0 and "greater_is_better=False" not in self.metric_name else 0.0
 
-    def stamp(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def stamp(self, frame: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
         frame.attrs = {
             "metric": self.metric_name,
             "sign": self.sign,
             "constant_loss": self.constant_loss,
             "perfect_loss": self.perfect_loss,
+            **more,
         }
         return frame
 
@@ -71,6 +72,7 @@ class Findings:
     screened: list[dict[str, Any]]
     failures: dict[Subset, str]
     seconds: float
+    n_proposals: int
 
     def columns(self, row: int) -> Subset:
         return self.space.columns(self.ledger.subset(row))
@@ -86,8 +88,11 @@ class Findings:
     def statuses(self, rows: Ints) -> Any:
         return np.array([status.name.lower() for status in Status], dtype=object)[self.ledger.status[rows]]
 
-    def frame(self, rows: Ints) -> pd.DataFrame:
+    def frame(self, rows: Ints, names: bool = True) -> pd.DataFrame:
         sizes, losses, errors = self.points(rows)
-        features = pd.Series([self.names(self.columns(row)) for row in rows.tolist()], dtype=object)
-        columns = {"n_features": sizes, "loss": losses, "se": errors, "features": features}
-        return self.setup.stamp(pd.DataFrame(columns))
+        frame = pd.DataFrame({"n_features": sizes, "loss": losses, "se": errors})
+        if names:
+            features = [self.names(self.columns(row)) for row in rows.tolist()]
+            frame["features"] = pd.Series(features, dtype=object)
+        allowed = [size + self.space.n_fixed for size in (self.space.min_size, self.space.max_size)]
+        return self.setup.stamp(frame, sizes=allowed, optimistic=self.setup.estimator is not None)

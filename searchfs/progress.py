@@ -1,12 +1,16 @@
-"""The progress bar."""
+"""Progress bars."""
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from searchfs.core.run import Run
+from searchfs.display import count, number, shortened
 from searchfs.findings import Setup
+
+Item = TypeVar("Item")
 
 REFRESH_SECONDS = 0.1
 
@@ -16,26 +20,37 @@ def is_watched() -> bool:
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
+def counted(searches: Iterable[Item], total: int, progress: bool | str) -> Iterator[Item]:
+    """``searches``, with a bar that counts them if ``progress`` asks for one."""
+    if is_watched() if progress == "auto" else progress:
+        from tqdm import tqdm
+
+        layout = "{percentage:3.0f}%|{bar:10}| {elapsed}<{remaining}, {n} of {total} searches"
+        searches = tqdm(searches, total=total, bar_format=layout)
+    yield from searches
+
+
 @contextmanager
 def progress_bar(run: Run, setup: Setup) -> Iterator[None]:
     from tqdm import tqdm
 
     shown_at = 0.0
+    best_is = "best" if setup.estimator is None else "optimistic"
 
-    def show(run: Run, anyway: bool = False) -> None:
+    def show(run: Run, finished: bool = False) -> None:
         nonlocal shown_at
-        if not anyway and time.monotonic() < shown_at + REFRESH_SECONDS:
+        if not finished and time.monotonic() < shown_at + REFRESH_SECONDS:
             return
-        shown_at, text = time.monotonic(), f"{run.n_evals:,} subsets"
+        shown_at, text = time.monotonic(), count(run.n_evals, "subset")
         if best := run.archive.best:
-            size = len(best.subset) + run.space.n_fixed
+            size = count(len(best.subset) + run.space.n_fixed, "feature")
             text += (
-                f", best {setup.metric_name} {setup.sign * best.loss:.4g} (optimistic) with {size} features"
+                f", {best_is} {shortened(setup.metric_name, 24)} {number(setup.sign * best.loss)} ({size})"
             )
-        bar.n = 1.0 if anyway else run.progress
+        bar.n = 1.0 if finished else run.progress
         bar.set_postfix_str(text)
 
-    with tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}") as bar:
+    with tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar:10}| {elapsed}<{remaining}{postfix}") as bar:
         run.on_work = show
         yield
-        show(run, anyway=True)
+        show(run, finished=True)

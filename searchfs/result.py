@@ -2,17 +2,19 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from searchfs import display
+from searchfs import plotting
 from searchfs.arrays import Bools, Ints
 from searchfs.choosing import NAMED_RULES, Rule, check_rule, size_from_answer
 from searchfs.core.pareto import undominated
+from searchfs.display import Displayed, Page
+from searchfs.display_result import result_page
 from searchfs.evaluation.columns import Narrowing
 from searchfs.evaluation.evaluators import Holdout, InSample, Split
 from searchfs.evaluation.fit_params import fit_params, weights_requested
@@ -22,8 +24,11 @@ from searchfs.evaluation.selecting import KeepColumns
 from searchfs.evaluation.table import Table, listing
 from searchfs.findings import Findings
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-class Result:
+
+class Result(Displayed):
     """The chosen subset and the front that it was chosen from. It holds no data, and pickles.
 
     Attributes
@@ -40,13 +45,13 @@ class Result:
     engine : str
         The engine that scored them, or ``"refit"``.
     stop_reason : str
-        ``"finished"``, ``"stalled"``, ``"interrupted"``, or the criterion that fired, such as ``"max_evals"``.
+        ``"finished"``, ``"stalled"``, ``"interrupted"``, or the criterion that fired (``"max_evals"``).
     """
 
     def __init__(self, findings: Findings, rule: Rule) -> None:
         self.findings = findings
         self.n_evals, self.engine, self.stop_reason = findings.n_evals, findings.engine, findings.stop_reason
-        row = self._row_by(rule)
+        row = self._row = self._row_by(rule)
         self.columns = findings.columns(row)
         self.features: list[Hashable] = findings.names(self.columns)
         sizes, losses, errors = findings.points(np.array([row]))
@@ -133,15 +138,33 @@ class Result:
         test_weight: Any = None,
         params: Params = None,
     ) -> pd.DataFrame:
-        """``front`` with a ``test_loss`` column: each subset fitted on one set of rows and scored on the other."""
+        """``front`` with a ``test_loss`` column: each subset fitted on some rows and scored on others."""
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
         fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
         return self.front.assign(
             test_loss=[fitter(self.findings.columns(row), 0) for row in self._front_rows]
         )
 
-    def __repr__(self) -> str:
-        return display.result_text(self)
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The front with its standard errors, the other subsets behind it, and the chosen point."""
+        return plotting.plot_front(self.front, self._trace, (self.n_features, self.loss), ax=ax)
+
+    def plot_progress(self, ax: "Axes | None" = None) -> "Axes":
+        """Each evaluation's loss in order, and the best so far."""
+        return plotting.plot_progress(self._trace, ax=ax)
+
+    def plot_features(self, ax: "Axes | None" = None) -> "Axes":
+        """Which features are in which point of the front."""
+        return plotting.plot_features(self.front, self.n_features, ax=ax)
+
+    def _page(self) -> Page:
+        return result_page(self.findings, self._front_rows, self._row)
+
+    @property
+    def _trace(self) -> pd.DataFrame:
+        """``history`` without the names, which for a long search take far more time and memory."""
+        rows = np.arange(len(self.findings.ledger))
+        return self.findings.frame(rows, names=False).assign(status=self.findings.statuses(rows))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, pd.DataFrame)}

@@ -49,9 +49,7 @@ def hypervolume(front: Any, n_features: int, reference: Reference = None) -> flo
         )
     perfect = front.attrs.get("perfect_loss", 0.0)
     if (losses < perfect).any():
-        raise ValueError(
-            f"front takes losses of 0 or more, such as error rates, or scores up to 1; got {np.nanmin(losses):g}."
-        )
+        raise ValueError(f"front takes losses of 0 or more, such as error rates; got {np.nanmin(losses):g}.")
     if reference is None:
         reference = front.attrs.get("constant_loss", math.nan) - perfect
         if not reference > 0:
@@ -79,9 +77,7 @@ def check_reference(reference: Any) -> None:
     is_point = isinstance(reference, tuple | list) and len(reference) == 2
     numbers = reference if is_point else [] if reference is None else [reference]
     if not all(isinstance(number, Real) and 0 < float(number) < math.inf for number in numbers):
-        raise ValueError(
-            f"reference takes a loss above 0, or a point (size / n_features, loss) such as (1, 1); got {reference!r}."
-        )
+        raise ValueError(f"reference takes a loss above 0, or a point such as (1, 1); got {reference!r}.")
 
 
 def _as_frame(front: Any) -> pd.DataFrame:

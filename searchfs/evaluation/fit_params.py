@@ -40,12 +40,15 @@ def weights_requested(problem: Problem) -> Any:
     return estimator
 
 
+def takes_positions(params: Any) -> bool:
+    return sum(one.default is one.empty for one in inspect.signature(params).parameters.values()) == 1
+
+
 def fit_params(problem: Problem, train: Ints) -> dict[str, Any]:
     """The parameters for a fit on these rows and all columns."""
     params = problem.params or {}
     if callable(params):
-        parameters = inspect.signature(params).parameters.values()
-        if sum(parameter.default is parameter.empty for parameter in parameters) == 1:
+        if takes_positions(params):
             params = dict(params(train.copy()))
         else:
             params = dict(params(take_rows(problem.table.data, train), problem.y_at(train)))
