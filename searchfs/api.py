@@ -119,7 +119,8 @@ def search(
     Raises
     ------
     KeyboardInterrupt
-        On Ctrl-C. Its ``result`` is the best so far, or None if there is none yet.
+        On Ctrl-C. Its ``result`` is the best so far, or None if there is none yet. An error from a strategy,
+        a callback or the ``select`` rule has that attribute too.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def _knee(sizes: Floats, losses: Floats, errors: Floats) -> int:
 NAMED_RULES = {"best": _best, "one_se": _one_se, "knee": _knee}
 
 
-def is_size(rule: Any) -> bool:
+def is_size(rule: Any) -> TypeGuard[int]:
     return isinstance(rule, Integral) and not isinstance(rule, bool)
 
 

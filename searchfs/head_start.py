@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from searchfs.arrays import Floats
 from searchfs.core.batch import Subset
 from searchfs.core.space import WIDEST_START, Space
-from searchfs.evaluation.columns import Narrowing
+from searchfs.evaluation.columns import Narrowing, unread_columns
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import Table, take_columns, take_rows
 from searchfs.features import Features
@@ -35,6 +35,12 @@ def _scores(method: Any, problem: Problem | None, columns: list[int], rng: Gener
         table, y = Table(take_rows(table.data, rows)), problem.y_at(rows)
     task = infer_task(y, estimator)
     return score_columns(method, table, y, task=task, rng=rng, estimator=estimator).set_axis(columns)
+
+
+def remove_unread(features: Features, problem: Problem | None) -> list[dict[str, Any]]:
+    """Remove the columns that the pipeline itself drops: they could only pad a subset."""
+    unread = features.remove(unread_columns(problem.estimator, problem.table)) if problem else []
+    return [{"feature": features.labels[column], "screen": "dropped by the pipeline"} for column in unread]
 
 
 def apply_screens(

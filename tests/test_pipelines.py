@@ -101,6 +101,14 @@ def test_transforming_once_a_fold_changes_no_loss(model, engine, encoding, monke
     assert_equal_to_hand_built(result, X, y, build, exact[:: 1 + len(exact) // 12])
 
 
+def test_columns_that_the_pipeline_drops_are_not_searched():
+    X, y = mixed()
+    result = searchfs.search(pipeline(["a", "c"], ["colour"], Ridge()), X, y, "exhaustive", cv=2)
+    assert result.screened["feature"].tolist() == ["b", "town"]
+    assert result.n_evals == 7
+    assert result.failures.empty
+
+
 def test_polars_through_a_column_transformer():
     X, y = mixed()
     model = pipeline(NUMBERS, TEXT, Ridge(), sparse_output=False)

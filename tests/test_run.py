@@ -176,3 +176,13 @@ def test_select_rules(rule, size):
     result = searchfs.minimize(lambda subset: losses[len(subset)], 6, "sfs")
     assert result.select(rule).n_features == size
     assert result.n_features == 5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"select": lambda front: 1 / 0}, {"select": 7}, {"callbacks": lambda run: 1 / (run.n_evals - 21)}],
+)
+def test_a_late_fault_does_not_cost_the_search(options):
+    with pytest.raises((ZeroDivisionError, ValueError)) as caught:
+        searchfs.minimize(planted, 8, "sfs", max_evals=21, **options)
+    assert caught.value.result.features == ["x1", "x4", "x6"]

@@ -19,6 +19,8 @@ WIDEST_START = 150
 def count_subsets(n_features: int, low: int, high: int) -> int:
     """How many subsets have from ``low`` to ``high`` features."""
     low = max(low, 0)
+    if low <= 1 and high >= n_features:
+        return (1 << n_features) - low
     total, term = 0, math.comb(n_features, low)
     for size in range(low, min(high, n_features) + 1):
         total += term

@@ -86,6 +86,18 @@ def _position(item: Hashable, table: Table) -> int:
     return table.positions[item]
 
 
+def unread_columns(estimator: Any, table: Table) -> set[int]:
+    """The columns that a leading ColumnTransformer drops."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[0][1]
+    if not isinstance(estimator, ColumnTransformer):
+        return set()
+    branches = [(part, set(positions_of(spec, table))) for _, part, spec in estimator.transformers]
+    listed = set().union(*(columns for _, columns in branches))
+    read = set().union(*(columns for part, columns in branches if part != "drop"))
+    return (set(range(table.n_columns)) if estimator.remainder == "drop" else listed) - read
+
+
 class Narrowing:
     """From the full ``table`` to some of its ``columns``."""
 

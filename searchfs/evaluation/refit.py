@@ -62,13 +62,20 @@ class Fitter:
             estimator = self._estimator
             if self._names_columns:
                 estimator = Narrowing(self.problem.table, self.problem.y, columns).estimator(estimator)
-            latest = self._latest = columns, estimator, take_columns(self._data, columns)
+            table, X = self.problem.table, take_columns(self._data, columns)
+            latest = self._latest = (
+                columns,
+                estimator,
+                X.asformat(table.data.format) if table.is_sparse else X,
+            )
         train, test = self.problem.folds[fold]
         return latest[1], take_rows(latest[2], train), take_rows(latest[2], test)
 
     @cached_property
     def _data(self) -> Any:
         table = self.problem.table
+        if table.is_sparse:
+            return table.data.tocsc()
         return table.numbers if is_blind_to_frames(self.problem) else table.data
 
 

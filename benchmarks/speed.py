@@ -1,0 +1,174 @@
+"""Whole calls beside the faster of scikit-learn's and mlxtend's selectors, one thread each.
+
+python benchmarks/speed.py [JOB ...]
+"""
+
+import sys
+import tracemalloc
+import warnings
+
+import numpy as np
+from common import header, load, row, seconds
+from lightgbm import LGBMClassifier
+from mlxtend.feature_selection import ExhaustiveFeatureSelector
+from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+import searchfs
+
+MSE = "neg_mean_squared_error"
+
+
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+def table(name):
+    if name == "5,000 x 20":
+        return make_classification(5_000, 20, n_informative=8, random_state=0)
+    X, y = load(name)
+    rows = slice(15_000 if name == "california_housing" else None)
+    return X.dropna(axis=1)[rows], (y if y.dtype.kind in "if" else LabelEncoder().fit_transform(y))[rows]
+
+
+def ours(model, X, y, strategy, **options):
+    def call():
+        return searchfs.search(model, X, y, strategy, cv=5, **options)
+
+    # Kernels are compiled or loaded here, and not on the clock.
+    searchfs.search(model, X, y, "sfs", n_features=1, max_evals=2, cv=2, scoring=options["scoring"])
+    return seconds(call, patience=6)
+
+
+def faster_peer(model, X, y, scoring, size, forward):
+    """Both peers take one step, and the faster of them then does the whole job."""
+    X, y = np.asarray(X), np.asarray(y)
+    options, direction = {"scoring": scoring, "cv": 5}, "forward" if forward else "backward"
+
+    def scikit_learn(size):
+        peer = SequentialFeatureSelector(model, n_features_to_select=size, direction=direction, **options)
+        return tuple(peer.fit(X, y).get_support(indices=True))
+
+    def mlxtend(size):
+        return Mlxtend(model, size, forward=forward, **options).fit(X, y).k_feature_idx_
+
+    first = 1 if forward else X.shape[1] - 1
+    peer = min(scikit_learn, mlxtend, key=lambda peer: seconds(lambda: peer(first), patience=1)[0])
+    return seconds(lambda: peer(size), repeats=1)
+
+
+def report(job, peer_seconds, our_seconds, note):
+    ratio = peer_seconds / our_seconds
+    row(job, f"{peer_seconds:,.1f} s", f"{our_seconds:.3g} s", f"{ratio:,.{0 if ratio > 20 else 1}f}x", note)
+
+
+def sequential(name, model, data, scoring, size, strategy="sfs", variants=({},)):
+    X, y = table(data)
+    peer_seconds, peer_choice = faster_peer(model, X, y, scoring, size, strategy == "sfs")
+    for variant in variants:
+        bound = {} if "max_features" in variant else {"n_features": size}
+        our_seconds, result = ours(model, X, y, strategy, scoring=scoring, **bound, **variant)
+        shared = len(set(result.select(size).columns) & set(peer_choice))
+        options = "".join(f", `{key}={value!r}`" for key, value in variant.items())
+        job = f"`{strategy}` to {size} of {X.shape[1]}, {name}, {data}{options}"
+        report(job, peer_seconds, our_seconds, f"{shared} of {size} features the same")
+
+
+def exhaustive():
+    X, y = table("communities_crime")
+    X = X.iloc[:, :25]
+    peer = ExhaustiveFeatureSelector(Ridge(), 1, 9, scoring=MSE, cv=5, print_progress=False)
+    each = seconds(lambda: peer.fit(X.to_numpy()[:, :9], y.to_numpy()), repeats=1)[0] / 511
+    our_seconds, result = ours(Ridge(), X, y, "exhaustive", scoring=MSE)
+    tracemalloc.start()
+    searchfs.search(Ridge(), X, y, "exhaustive", cv=5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    note = f"peer scaled from 511 subsets; we allocate {peak / 1e6:.0f} MB at most"
+    report("`exhaustive`, 2^25 subsets, Ridge, communities_crime", each * result.n_evals, our_seconds, note)
+
+
+def beside_a_loop(job, build, X, y, strategy, **options):
+    """Against `cross_val_score` on an even sample of the subsets that the search scored."""
+    our_seconds, result = ours(build(list(X)), X, y, strategy, scoring=MSE, **options)
+    sample = result.history[:: result.n_evals // 100]
+
+    def loss(kept):
+        # Without text the loop gets arrays, on which scikit-learn is faster.
+        data = (X[kept].to_numpy(), y.to_numpy()) if set(X.dtypes) == {np.dtype(float)} else (X[kept], y)
+        return -cross_val_score(build(kept), *data, cv=5, scoring=MSE).mean()
+
+    def loop():
+        return [loss(kept) for kept in sample["features"]]
+
+    loop_seconds, losses = seconds(loop, repeats=1)
+    gap = np.abs(sample["loss"] / losses - 1).max()
+    note = f"loop scaled from {len(sample)} subsets; losses within {gap:.0e}"
+    report(job, loop_seconds * result.n_evals / len(sample), our_seconds, note)
+
+
+def ames(**encoding):
+    X, y = load("ames")
+
+    def build(kept):
+        numbers = [name for name in kept if X[name].dtype.kind in "if"]
+        columns = make_column_transformer(
+            (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+            (
+                OneHotEncoder(handle_unknown="ignore", **encoding),
+                [name for name in kept if name not in numbers],
+            ),
+        )
+        return make_pipeline(columns, Ridge())
+
+    job = f"`sfs` to 10 of 79, {'dense' if encoding else 'sparse'} one-hot + Ridge, raw ames"
+    beside_a_loop(job, build, X, y, "sfs", n_features=10)
+
+
+def nsga2():
+    job = "`nsga2`, 10,000 evaluations, Ridge, communities_crime"
+    beside_a_loop(job, lambda kept: Ridge(), *table("communities_crime"), "nsga2", max_evals=10_000)
+
+
+def with_front(size):
+    return ({}, {"max_features": size})
+
+
+FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
+BOOSTER = LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
+JOBS = {
+    "sfs": lambda: sequential("Ridge", Ridge(), "communities_crime", MSE, 10, variants=({}, {"engine": "refit"})),
+    "sbs": lambda: sequential("Ridge", Ridge(), "communities_crime", MSE, 10, "sbs"),
+    "exhaustive": exhaustive,
+    "nsga2": nsga2,
+    "ames": lambda: (ames(), ames(sparse_output=False)),
+    "logistic": lambda: sequential("scaler + logistic", scaled(LogisticRegression()), "spambase", "roc_auc", 10, variants=with_front(10)),
+    "knn": lambda: sequential("scaler + kNN", scaled(KNeighborsClassifier()), "sonar", "accuracy", 10),
+    "knn-large": lambda: sequential("scaler + kNN", scaled(KNeighborsClassifier()), "5,000 x 20", "accuracy", 8),
+    "bayes": lambda: sequential("GaussianNB", GaussianNB(), "spambase", "accuracy", 10),
+    "lda": lambda: sequential("LDA", LinearDiscriminantAnalysis(), "spambase", "accuracy", 10),
+    "forest": lambda: sequential("random forest", FOREST, "ionosphere", "neg_brier_score", 5, variants=with_front(5)),
+    "extra-trees": lambda: sequential("extra trees", ExtraTreesRegressor(25, random_state=0), "california_housing", MSE, 4, variants=with_front(4)),
+    "lightgbm": lambda: sequential("LightGBM", BOOSTER, "spambase", "roc_auc", 4, variants=({}, {"race": True})),
+    "svc": lambda: sequential("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5, variants=({}, {"race": True})),
+}  # fmt: skip
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    header("Job", "Peer", "searchfs", "Ratio", "Note")
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or JOBS:
+            JOBS[name]()
