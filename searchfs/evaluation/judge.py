@@ -50,7 +50,7 @@ class Judge:
 
         A model whose output has a NaN gets NaN.
         """
-        absent = np.isnan(outputs.reshape(len(outputs), -1).sum(axis=1))
+        absent = np.isnan(outputs.sum(axis=tuple(range(1, outputs.ndim))))
         form = self.metric.form
         if form is None:
             losses = np.full(len(outputs), np.nan)
