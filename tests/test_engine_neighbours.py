@@ -108,7 +108,7 @@ AWKWARD = {
     "repeated rows": lambda X: X[np.arange(len(X)) % 40],
     "huge offset": lambda X: X + 1e9 * (np.arange(X.shape[1]) == 3),
     "scales": lambda X: X * np.geomspace(1e-30, 1e30, X.shape[1]),
-    "outlier": lambda X: np.where(X == X.max(), 1e12, X),
+    "outlier": lambda X: np.where(X.max() == X, 1e12, X),
     "mostly zero": lambda X: np.maximum(X - 1, 0),
     "float32": lambda X: (X.round(1) + 100).astype(np.float32),
     "integers": lambda X: (3 * X).astype(int),

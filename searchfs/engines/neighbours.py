@@ -23,7 +23,7 @@ POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 # With more columns, scikit-learn's algorithm="auto" compares all pairs of rows.
 WIDEST_TREE = 15
 MOST_NEIGHBOURS = 500
-N_PROBES = 16
+MANY_ROWS, N_PROBES = 5_000, 16
 EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
@@ -52,8 +52,8 @@ class Neighbours(Engine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        if model.n_neighbors > fold.n_train:
-            raise Unsuitable("a fold has fewer training rows than n_neighbors")
+        if fold.n_train < max(model.n_neighbors, 2):
+            raise Unsuitable("a fold has too few training rows")
         table = fold.problem.table
         # Alone, a float32 column stays float32; beside others it does not.
         mixes_precisions = table.has_single_precision and len(table.dtypes) > 1
@@ -64,17 +64,23 @@ class Neighbours(Engine):
         # Enough to see past the k-th, in whole tiles.
         self._n_kept = math.ceil((self._rule.k + 2) / ROWS) * ROWS
         self._exact, self._rough = build_tables(fold, self._power, self._n_kept * ROWS)
+        # How often two rows have the same value in a column.
+        self._repeats = float(np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65]))
 
     def seconds(self, batch: Batch, size: int) -> float:
-        pairs = self._row_seconds(batch, size)
-        if size <= self._rule.widest_tree:
-            pairs = min(pairs, 1e-6 * 2**size + 2e-7 * size * self.fold.n_train / self.fold.n_test)
-        return 1e-6 + self.fold.n_test * (pairs + 3e-8 * self._rule.k * self._by_distance)
+        n_train, n_test = self.fold.n_train, self.fold.n_test
+        weighing = 3e-8 * self._rule.k * n_test * self._by_distance
+        searching = self._row_seconds(batch, size) * n_test
+        planting = 1e-4 + n_train * (1e-7 + 5e-8 * size)
+        if size <= min(self._rule.widest_tree, WIDEST_TREE):
+            searching = min(searching, planting + 5e-7 * 1.7**size * n_test)
+        chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
+        return 1e-6 + searching + weighing + chance_of_ties * planting
 
     def respond(self, batch: Batch) -> Floats:
-        lone = np.equal(batch.sizes, 1)
         if not 0 < (n_lone := batch.sizes.count(1)) < len(batch):
             return self._respond(batch, self._lone if n_lone else self._exact)
+        lone = np.equal(batch.sizes, 1)
         parts = [self.respond(batch.take(np.flatnonzero(part).tolist())) for part in (lone, ~lone)]
         outputs = np.empty((len(batch), *parts[0].shape[1:]))
         outputs[lone], outputs[~lone] = parts
@@ -139,9 +145,9 @@ class Neighbours(Engine):
 
     def _leave_to_trees(self, batch: Batch, exact: Exact, chosen: Array) -> list[int]:
         """Fill ``chosen`` for the subsets that a tree searches faster: many rows of few columns."""
-        k, done = self._rule.k, []
-        if self.fold.n_train < 5_000:
+        if self.fold.n_train < MANY_ROWS:
             return []
+        k, done = self._rule.k, []
         for subset, size in enumerate(batch.sizes):
             seconds = self._row_seconds(batch, size)
             if size > self._rule.widest_tree or seconds < 1.6e-7 * k + 3e-7 * size:
@@ -162,8 +168,12 @@ class Neighbours(Engine):
         points = exact.test.take(columns, axis=1)[rows]
         if len(points) < 20:
             return tree, points, slice(None)
-        _, firsts, copies = np.unique(points.view(f"V{8 * len(columns)}"), True, True)
-        return tree, points[firsts], copies.ravel()
+        order = np.lexsort(points.T)
+        points = points[order]
+        is_new, copies = np.ones(len(points), bool), np.empty_like(order)
+        is_new[1:] = (points[1:] != points[:-1]).any(axis=1)
+        copies[order] = is_new.cumsum() - 1
+        return tree, points[is_new], copies
 
     def _rounding_decides(self, batch: Batch, chosen: Array, distances: Floats, noises: Floats) -> Bools:
         """For which subsets the real model's weights, or its order of adding them, may change the loss."""
@@ -185,6 +195,6 @@ class Neighbours(Engine):
         votes = np.zeros((*chosen.shape[:2], self.fold.n_classes))
         tally(targets, chosen, weights, votes)
         if self.response == PREDICT:
-            return votes.argmax(axis=2).astype(np.float64)
+            return np.asarray(votes.argmax(axis=2), np.float64)
         votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
         return votes
