@@ -72,7 +72,7 @@ class Work(NamedTuple):
     left: Floats
     # By column: its best split at the node where it was last tried.
     tried_at: Ints
-    gains: Floats
+    gains: Array  # In float32, so that chance and not rounding decides between equal splits.
     thresholds: Floats
     # By place in a subset.
     priorities: Array
@@ -104,7 +104,7 @@ def make_work(sample: Sample, rules: Rules, n_subsets: int) -> Work:
         totals=np.empty(rules.n_classes),
         left=np.empty(rules.n_classes),
         tried_at=np.zeros(n_columns, np.intp),
-        gains=np.empty(n_columns),
+        gains=np.empty(n_columns, np.float32),
         thresholds=np.empty(n_columns),
         priorities=np.empty(n_columns, np.uint32),
         drawn=np.empty(n_columns + 1, np.uint32),

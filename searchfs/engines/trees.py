@@ -94,7 +94,7 @@ def _ranks(values: Array) -> Array:
 def _targets(fold: Fold) -> Floats:
     targets = np.array(fold.y_train, np.float64)
     # scikit-learn ends a branch whose variance is lost in rounding, where the kernels would go on.
-    if not fold.n_classes and not 1e-10 * max(np.mean(targets**2), 1) < targets.var() < 1e200:
+    if not fold.n_classes and not 1e-10 * np.mean(targets**2 + 1) < targets.var() < 1e28:
         raise Unsuitable("the spread of y is at the limits of floating point")
     return targets
 
