@@ -3,9 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from oracles import assert_engine_agrees, assert_true_losses
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
+import searchfs
 from searchfs.core.batch import Batch
 from searchfs.engines import build_engines, engine_for
 from searchfs.evaluation.evaluators import choose_evaluator
@@ -114,3 +119,19 @@ class Trial(NamedTuple):
             assert np.isfinite(losses).all()
             assert [engine.losses(batch[at : at + 1])[0] for at in range(len(batch))] == losses.tolist()
             np.testing.assert_allclose(engine.losses(Batch(list(batch))), losses, rtol=1e-10)
+
+
+def assert_agrees_in_a_pipeline(model, engine):
+    X, y = awkward("offset", 3)
+    X[::7, ::2] = np.nan
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model)
+    assert_engine_agrees(pipeline, X, y, engine, "neg_log_loss", weights_for(y))
+
+
+def assert_float32_is_confirmed(model, engine):
+    X, y = table()
+    X = X.astype(np.float32)
+    result = searchfs.search(model, X, y, "sfs", scoring="neg_log_loss", cv=3, max_features=3)
+    assert result.engine == engine
+    assert "estimated" in set(result.history["status"])
+    assert_true_losses(result, X, y, "neg_log_loss")

@@ -1,18 +1,24 @@
 import numpy as np
 import pytest
-from classifier_cases import AWKWARD, Trial, awkward, table, weights_for
+from classifier_cases import (
+    AWKWARD,
+    Trial,
+    assert_agrees_in_a_pipeline,
+    assert_float32_is_confirmed,
+    awkward,
+    table,
+    weights_for,
+)
 from datasets import load
-from oracles import assert_engine_agrees, assert_true_losses
-from sklearn.impute import SimpleImputer
+from oracles import assert_engine_agrees
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import searchfs
 from searchfs.core.batch import Batch
 from searchfs.engines import engine_for
 from searchfs.evaluation import metrics
+from searchfs.evaluation.importances import shuffled_importances
 from searchfs.evaluation.prepared import Unsuitable
 
 
@@ -67,23 +73,27 @@ def test_a_huge_term_is_removed_without_a_trace():
     assert trial.share_answered([Batch([(3,)], tuple(range(9)))], tolerance=1e-12) == 1
 
 
+@pytest.mark.parametrize("response", ["predict", "predict_proba"])
+def test_importances_are_those_of_shuffling_for_the_real_model(response):
+    X, y = table(3, n_columns=20)
+    trial, columns = Trial(GaussianNB(), X, y, response, weights_for(y)), tuple(range(1, 19))
+    engine = trial.engine()
+    problem, train = engine.fold.problem, engine.fold.prepared.train
+    model, rows = trial.fitted(engine, columns), X[np.ix_(train, columns)]
+    expected = shuffled_importances(model, rows, problem.judge(train), problem.seed)
+    np.testing.assert_allclose(engine.importances(columns), expected, atol=1e-12)
+
+
 def test_pieces_do_not_matter():
     Trial(GaussianNB(), *table(3)).assert_pieces_do_not_matter()
 
 
 def test_behind_an_imputer_and_a_scaler():
-    X, y = table(3)
-    X[::7, ::2] = np.nan
-    model = make_pipeline(SimpleImputer(), StandardScaler(), GaussianNB())
-    assert_engine_agrees(model, X, y, "naive_bayes", "neg_log_loss", weights_for(y))
+    assert_agrees_in_a_pipeline(GaussianNB(), "naive_bayes")
 
 
 def test_float32_is_estimated_and_confirmed():
-    X, y = table()
-    X = X.astype(np.float32)
-    result = searchfs.search(GaussianNB(), X, y, "sfs", scoring="neg_log_loss", cv=3, max_features=3)
-    assert "estimated" in set(result.history["status"])
-    assert_true_losses(result, X, y, "neg_log_loss")
+    assert_float32_is_confirmed(GaussianNB(), "naive_bayes")
 
 
 def test_saturated_probabilities_tie_as_the_real_ones_do():

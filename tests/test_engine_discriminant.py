@@ -1,14 +1,21 @@
 import numpy as np
 import pytest
-from classifier_cases import AWKWARD, SCORING, Trial, awkward, batches, table, weights_for
+from classifier_cases import (
+    AWKWARD,
+    SCORING,
+    Trial,
+    assert_agrees_in_a_pipeline,
+    assert_float32_is_confirmed,
+    awkward,
+    batches,
+    table,
+)
 from datasets import load
-from oracles import assert_engine_agrees, assert_true_losses
+from oracles import assert_engine_agrees
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-import searchfs
 from searchfs.core.batch import Batch
 from searchfs.engines import engine_for
 from searchfs.evaluation.prepared import Unsuitable
@@ -85,10 +92,7 @@ def test_pieces_do_not_matter(kind):
 
 @pytest.mark.filterwarnings("ignore:.*weight")
 def test_behind_an_imputer_and_a_scaler():
-    X, y = table(3)
-    X[::7, ::2] = np.nan
-    model = make_pipeline(SimpleImputer(), StandardScaler(), LDA())
-    assert_engine_agrees(model, X, y, "lda", "neg_log_loss", weights_for(y))
+    assert_agrees_in_a_pipeline(LDA(), "lda")
 
 
 def test_behind_one_hot_columns_that_add_up_to_one():
@@ -98,11 +102,7 @@ def test_behind_one_hot_columns_that_add_up_to_one():
 
 
 def test_float32_is_estimated_and_confirmed():
-    X, y = table()
-    X = X.astype(np.float32)
-    result = searchfs.search(LDA(), X, y, "sfs", scoring="neg_log_loss", cv=3, max_features=3)
-    assert "estimated" in set(result.history["status"])
-    assert_true_losses(result, X, y, "neg_log_loss")
+    assert_float32_is_confirmed(LDA(), "lda")
 
 
 def test_a_ranking_is_exact_unless_rows_can_tie():

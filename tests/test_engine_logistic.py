@@ -1,10 +1,18 @@
 import numpy as np
 import pytest
-from classifier_cases import SCORING, Trial, awkward, batches, table, weights_for
+from classifier_cases import (
+    SCORING,
+    Trial,
+    assert_agrees_in_a_pipeline,
+    assert_float32_is_confirmed,
+    awkward,
+    batches,
+    table,
+    weights_for,
+)
 from datasets import load
 from oracles import assert_engine_agrees, assert_true_losses
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -123,18 +131,11 @@ def test_pieces_do_not_matter(n_classes):
 
 
 def test_behind_an_imputer_and_a_scaler():
-    X, y = awkward("offset", 3)
-    X[::7, ::2] = np.nan
-    model = make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression())
-    assert_engine_agrees(model, X, y, "logistic", "neg_log_loss", weights_for(y))
+    assert_agrees_in_a_pipeline(LogisticRegression(), "logistic")
 
 
 def test_float32_is_confirmed():
-    X, y = table()
-    X = X.astype(np.float32)
-    result = searchfs.search(LogisticRegression(), X, y, "sfs", scoring="neg_log_loss", cv=3, max_features=3)
-    assert result.engine == "logistic"
-    assert_true_losses(result, X, y, "neg_log_loss")
+    assert_float32_is_confirmed(LogisticRegression(), "logistic")
 
 
 def test_prostate_with_more_columns_than_rows():

@@ -1,17 +1,15 @@
-"""Gaussian naive Bayes from class means and variances, at a cost that does not grow with the training rows."""
+"""Gaussian naive Bayes from one table of class means and variances a fold."""
 
-import math
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
 from searchfs.arrays import Floats
-from searchfs.core.batch import Batch
-from searchfs.engines.base import Fold
+from searchfs.core.batch import Batch, Subset
+from searchfs.engines.base import MEMORY_CAP, Fold
 from searchfs.engines.bayes_kernels import log_likelihoods
 from searchfs.engines.moments import ClassMoments, are_priors
-from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, by_column
+from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, by_column, cuts, is_not_negative
 from searchfs.evaluation.prepared import Unsuitable
 
 
@@ -19,7 +17,7 @@ class NaiveBayes(ScoringEngine):
     name = "naive_bayes"
     options: ClassVar = {
         "priors": are_priors,
-        "var_smoothing": lambda share: isinstance(share, Real) and 0 <= float(share) < math.inf,
+        "var_smoothing": is_not_negative,
     }
 
     def __init__(self, model: Any, fold: Fold) -> None:
@@ -49,6 +47,28 @@ class NaiveBayes(ScoringEngine):
         scores = np.empty((len(batch), self.fold.n_classes, self.fold.n_test))
         log_likelihoods(self._tables, self._smoothing, self._log_priors, *batch.packed, scores)
         return scores
+
+    def importances(self, columns: Subset) -> Floats | None:
+        """As ``shuffled_importances``. To shuffle a column is to swap it for a shuffled copy."""
+        fold, size = self.fold, len(columns)
+        if fold.prepared.outputs is not None or 32 * size * fold.n_train > MEMORY_CAP:
+            return None
+        taken = list(columns)
+        blocks = map(fold.read_train, cuts(fold.n_train, fold.n_columns, least=256))
+        rows = np.vstack([block[:, taken] for block in blocks])
+        order = np.random.default_rng(fold.problem.seed).permutation(fold.n_train)
+        table = np.empty((2 * size, fold.n_train))
+        table[:size], table[size:] = rows.T, rows[order].T
+        _, means, variances = self._tables
+        tables = table, means.take(taken * 2, axis=1), variances.take(taken * 2, axis=1)
+        swaps = Batch([(), *((place, size + place) for place in range(size))], tuple(range(size)))
+        judge, parts = fold.problem.judge(fold.prepared.train), []
+        for part in cuts(len(swaps), fold.n_classes * fold.n_train, least=16):
+            scores = np.empty((len(swaps[part]), fold.n_classes, fold.n_train))
+            log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *swaps[part].packed, scores)
+            parts.append(self.judged(scores, judge))
+        losses = np.concatenate(parts)
+        return None if np.isnan(losses).any() else losses[1:] - losses[0]
 
     def probabilities(self, scores: Floats) -> Floats:
         """Rounded as GaussianNB rounds them: which come out as exactly 0 or 1 matters to a ranking."""

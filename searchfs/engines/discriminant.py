@@ -18,7 +18,7 @@ from searchfs.evaluation.metrics import brier_score, log_loss
 from searchfs.evaluation.prepared import Unsuitable
 
 WIDEST_SCATTER = 1_500
-NOTHING = np.empty((0, 0))
+NOTHING: Floats = np.empty((0, 0))
 
 
 class Discriminant(ScoringEngine):
@@ -38,7 +38,6 @@ class Discriminant(ScoringEngine):
         if fold.n_train <= fold.n_classes:
             raise Unsuitable("a fold has no more training rows than classes")
         self._cutoff = float(model.tol) ** 2
-        self._n_scores = 1 if fold.n_classes == 2 else fold.n_classes
         self._highest_rank = fold.n_train - fold.n_classes
         width = fold.n_columns
         stores_scatter = width <= min(WIDEST_SCATTER, fold.n_train)
@@ -47,7 +46,9 @@ class Discriminant(ScoringEngine):
         self._priors = moments.priors(model.priors)
         self._scatter = self._residuals = NOTHING
         if stores_scatter:
-            self._scatter = sum(block.T @ block for _, block in moments.residuals())
+            self._scatter = np.zeros((width, width))
+            for _, block in moments.residuals():
+                self._scatter += block.T @ block
             squares = self._scatter.diagonal()
         else:
             self._residuals = np.empty((width, fold.n_train))
@@ -62,19 +63,19 @@ class Discriminant(ScoringEngine):
             self._residuals *= to_unit
         centre = self._priors @ moments.means
         self._gaps = (moments.means - centre) * self._scales
-        self._reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
+        reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
         scored = by_column(fold, scored=True)
         self.exact = fold.is_plain and not self._may_rank_equal_rows(scored[:-1])
         scored[:-1] -= centre[:, np.newaxis]
         scored[:-1] *= self._scales[:, np.newaxis]
-        self._scored = scored[:, np.newaxis]
+        self._model = self._gaps, self._priors, reach, scored[:, np.newaxis]
 
     def seconds(self, batch: Batch, size: int) -> float:
         fold = self.fold
-        scoring = self._n_scores * fold.n_test * (SCORING_SECONDS + 1e-10 * size)
+        scoring = self.n_scores * fold.n_test * (SCORING_SECONDS + 1e-10 * size)
         if size > self._highest_rank:
             return 1e-4 + 1e-7 * fold.n_train**2 + 2e-10 * size * fold.n_train**2 + scoring
-        per_product = size + fold.n_classes + self._residuals.shape[1]
+        per_product: int = size + fold.n_classes + self._residuals.shape[1]
         return 5e-7 + 2e-10 * (2 if batch.base else size / 2) * size * per_product + scoring
 
     def scores(self, batch: Batch) -> Floats:
@@ -82,8 +83,7 @@ class Discriminant(ScoringEngine):
         for subset in np.flatnonzero(np.isnan(scores[:, 0, 0])):
             columns = np.array([*batch[subset], self.fold.n_columns], np.intp)
             if (coef := self._truncated(batch[subset])) is not None:
-                model = self._gaps, self._priors, self._reach, self._scored
-                kernels.score(model, columns, len(columns) - 1, coef, scores[subset])
+                kernels.score(self._model, columns, len(columns) - 1, coef, scores[subset])
         return scores
 
     def importances(self, columns: Subset) -> Floats | None:
@@ -103,10 +103,9 @@ class Discriminant(ScoringEngine):
 
     def _solve(self, batch: Batch) -> tuple[Floats, Floats]:
         """Scores, with NaN wherever the solver might cut a rank, and the last subset's coefficients."""
-        scores = np.zeros((len(batch), self._n_scores, self.fold.n_test))
-        model = self._gaps, self._priors, self._reach, self._scored
-        products = self._scatter, self._residuals
-        return scores, kernels.solve(model, products, self._cutoff, self._highest_rank, *batch.packed, scores)
+        scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
+        products, limits = (self._scatter, self._residuals), (self._cutoff, self._highest_rank)
+        return scores, kernels.solve(self._model, products, *limits, *batch.packed, scores)
 
     def _truncated(self, columns: Subset) -> Floats | None:
         """Coefficients without the directions that the solver drops; None if rounding would decide them."""
@@ -136,7 +135,7 @@ class Discriminant(ScoringEngine):
 
 @cache
 def _is_unbiased() -> bool:
-    """Whether the scatter is divided by the rows less the classes, as in scikit-learn 1.9.0, or by the rows."""
+    """Whether the solver divides the scatter by the rows less the classes, as 1.9.0 alone does."""
     return bool(LinearDiscriminantAnalysis().fit([[-1], [1], [1], [3]], [0, 0, 1, 1]).coef_[0, 0] < 1.5)
 
 

@@ -15,7 +15,7 @@ from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
 from searchfs.engines.base import Fold
 from searchfs.engines.logistic_solver import fit_each
-from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, aligned_zeros, by_column
+from searchfs.engines.scores import SCORING_SECONDS, ScoringEngine, aligned_zeros, by_column, is_not_negative
 from searchfs.evaluation.prepared import Unsuitable
 
 # A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
@@ -24,21 +24,17 @@ LANES, LONGEST_BLOCK = 32, 512
 NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
 
 
-def _is_size(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < math.inf
-
-
 class Logistic(ScoringEngine):
     name = "logistic"
     exact = False
     doubt = 0.0
     options: ClassVar = {
         "C": lambda value: isinstance(value, Real) and float(value) > 0,
-        "alpha": _is_size,
+        "alpha": is_not_negative,
         "l1_ratio": lambda ratio: isinstance(ratio, Real) and ratio == 0,
         "penalty": lambda penalty: penalty in ("l2", None),
         "solver": lambda solver: solver in ("lbfgs", *NEWTON_SOLVERS),
-        "tol": _is_size,
+        "tol": is_not_negative,
         "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**50,
         "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
         "fit_intercept": lambda value: isinstance(value, bool),
@@ -54,23 +50,24 @@ class Logistic(ScoringEngine):
         if by_newton and not (penalty and model.tol <= 1e-4 and model.max_iter >= 100):
             raise Unsuitable(f"{model.solver} may stop far from the optimum with these options")
         self._stopping = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
-        self._n_scores = 1 if fold.n_classes == 2 else fold.n_classes
         n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
         self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
         n_rows, padded = fold.n_train, n_blocks * self._block
-        fold.reserve(8 * (fold.n_columns + self._n_scores + 2) * (padded + fold.n_test))
+        fold.reserve(8 * (fold.n_columns + self.n_scores + 2) * (padded + fold.n_test))
         table = by_column(fold, scored=False, length=padded)
         table[-1] *= model.fit_intercept
         scored = by_column(fold, scored=True)
         self._units = np.ones(fold.n_columns)
-        targets, weights = aligned_zeros(self._n_scores, padded), aligned_zeros(padded)
-        targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self._n_scores :, np.newaxis]
+        targets, weights = aligned_zeros(self.n_scores, padded), aligned_zeros(padded)
+        targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self.n_scores :, np.newaxis]
         weights[:n_rows] = _row_weights(model, fold)
         if by_newton:
             floor = penalty * n_rows / weights.sum()
             self._units = _standardise(table[:-1, :n_rows], scored[:-1], model.fit_intercept, floor)
         self._training = (
-            *(rows.reshape(*rows.shape[:-1], n_blocks, self._block) for rows in (table, targets, weights)),
+            table.reshape(-1, n_blocks, self._block),
+            targets.reshape(-1, n_blocks, self._block),
+            weights.reshape(n_blocks, self._block),
             np.append(penalty / self._units**2, 0.0),
             float(1 / weights.sum()),
             bool((weights[:n_rows] == 1).all()),
@@ -79,9 +76,9 @@ class Logistic(ScoringEngine):
         self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
 
     def seconds(self, batch: Batch, size: int) -> float:
-        one_pass = 4e-7 + self._n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)
+        one_pass = 4e-7 + self.n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)
         n_passes = min(20 * size if self._is_unscaled else min(12 + size, 40), self._stopping[1])
-        return n_passes * one_pass + SCORING_SECONDS * self._n_scores * self.fold.n_test
+        return n_passes * one_pass + SCORING_SECONDS * self.n_scores * self.fold.n_test
 
     def scores(self, batch: Batch) -> Floats:
         return self._fit(batch)[0]
@@ -92,10 +89,13 @@ class Logistic(ScoringEngine):
         return None if np.isnan(scores[0, 0, 0]) else sizes
 
     def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
-        scores = np.zeros((len(batch), self._n_scores, self.fold.n_test))
-        work = aligned_zeros(self._n_scores + 2, self._block)
-        room = work[2:], work[:2], np.empty(self.fold.n_columns + 1, np.intp)
-        return scores, fit_each(self._training, self._scored, *self._stopping, *room, *batch.packed, scores)
+        scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
+        work = aligned_zeros(self.n_scores + 2, self._block)
+        columns = np.empty(self.fold.n_columns + 1, np.intp)
+        coef = fit_each(
+            self._training, self._scored, *self._stopping, work[2:], work[:2], columns, *batch.packed, scores
+        )
+        return scores, coef
 
 
 def _penalty(model: Any) -> float:

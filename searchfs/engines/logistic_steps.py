@@ -1,16 +1,16 @@
 """The line search of Moré and Thuente (1994), with the settings that L-BFGS-B gives it."""
 
-from typing import Any
-
 import numpy as np
 
 from searchfs.jit import inlined, kernel
 
+# Plain False and True would be literals to Numba, and have next_step compiled twice.
+Flag = bool | np.bool_
 # A step's length, with the loss and its slope there.
 Point = tuple[float, float, float]
 # The best point so far and the interval's other end; whether a minimum lies between them; whether the
 # search is still on its way down; the interval's last two widths.
-Search = tuple[Point, Point, Any, Any, float, float]
+Search = tuple[Point, Point, Flag, Flag, float, float]
 DECREASE, FLATNESS, LONGEST = 1e-3, 0.9, 1e10
 
 
@@ -63,7 +63,7 @@ def _before_rise(old: Point, new: Point) -> float:
 
 
 @inlined
-def _further_on(old: Point, new: Point, other: Point, bracketed: bool, low: float, high: float) -> float:
+def _further_on(old: Point, new: Point, other: Point, bracketed: Flag, low: float, high: float) -> float:
     """The loss still falls at ``new``."""
     limit = high if new[0] > old[0] else low
     if abs(new[2]) >= abs(old[2]):

@@ -1,6 +1,8 @@
 """What the engines of classifiers with a score for each class have in common."""
 
+import math
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +11,7 @@ from searchfs.arrays import Array, Floats
 from searchfs.core.batch import Batch
 from searchfs.engines.base import Engine, Fold
 from searchfs.engines.scores_kernels import best_classes
+from searchfs.evaluation.judge import Judge
 from searchfs.evaluation.losses import DECISION, PREDICT
 from searchfs.evaluation.prepared import Unsuitable
 
@@ -33,6 +36,8 @@ class ScoringEngine(Engine):
         super().__init__(model, fold)
         if fold.n_classes < 2:
             raise Unsuitable("y has only one class")
+        # For a linear model.
+        self.n_scores = 1 if fold.n_classes == 2 else fold.n_classes
 
     def scores(self, batch: Batch) -> Floats:
         """Subsets x classes x scored rows, or with one score for the log odds of two classes.
@@ -57,7 +62,9 @@ class ScoringEngine(Engine):
         return self._outputs(self.scores(batch))
 
     def losses(self, batch: Batch) -> Floats:
-        scores, judge = self.scores(batch), self.fold.judge
+        return self.judged(self.scores(batch), self.fold.judge)
+
+    def judged(self, scores: Floats, judge: Judge) -> Floats:
         parts = (scores[part] for part in cuts(len(scores), scores[0].size))
         return np.concatenate([judge.of_outputs(self._outputs(part), self.response) for part in parts])
 
@@ -72,6 +79,10 @@ class ScoringEngine(Engine):
             return self.probabilities(scores).transpose(0, 2, 1)
 
 
+def is_not_negative(value: Any) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
+
+
 def cuts(n_rows: int, width: int, least: int = 1) -> Iterator[slice]:
     """Slices of rows that are small enough for the cache, and of at least ``least`` rows."""
     length = max(BLOCK_VALUES // width, least)
@@ -80,7 +91,7 @@ def cuts(n_rows: int, width: int, least: int = 1) -> Iterator[slice]:
 
 def aligned_zeros(*shape: int) -> Floats:
     """Starts on a cache line, since vector loads that straddle two take twice as long."""
-    room = np.zeros(int(np.prod(shape)) + 7)
+    room = np.zeros(math.prod(shape) + 7)
     start = -room.ctypes.data % 64 // 8
     return room[start : start + len(room) - 7].reshape(shape)
 

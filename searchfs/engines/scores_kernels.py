@@ -5,9 +5,12 @@ import numpy as np
 from searchfs.arrays import Floats, Ints
 from searchfs.jit import kernel
 
+# Kernels pass np.intp(0) for 0, since Numba compiles a function again for each literal it is given.
+Index = int | np.intp
+
 
 @kernel
-def combine(table: Floats, block: int, columns: Ints, size: int, coef: Floats, scores: Floats) -> None:
+def combine(table: Floats, block: Index, columns: Ints, size: int, coef: Floats, scores: Floats) -> None:
     """Weigh the first ``size`` of ``columns`` by each row of ``coef``, for one block of the table's rows.
 
     The arithmetic is strict, so that equal rows get equal scores.
