@@ -22,15 +22,15 @@ RESPONSES = ["accuracy", "neg_brier_score", "r2"]
 
 @pytest.fixture
 def answered(monkeypatch):
-    """For each subset and fold, whether the engine gave the output itself."""
-    record, respond = [], Neighbours.respond
+    """For each subset and fold, whether the engine gave the loss itself."""
+    record, score = [], Neighbours.losses
 
     def spy(engine, batch):
-        outputs = respond(engine, batch)
-        record.extend(~np.isnan(outputs.reshape(len(batch), -1)).any(axis=1))
-        return outputs
+        losses = score(engine, batch)
+        record.extend(~np.isnan(losses))
+        return losses
 
-    monkeypatch.setattr(Neighbours, "respond", spy)
+    monkeypatch.setattr(Neighbours, "losses", spy)
     return record
 
 
@@ -156,18 +156,30 @@ def test_one_hot_columns(sparse_threshold, answered):
     assert any(answered)
 
 
-@pytest.mark.parametrize("decimals", [1, 12])
-def test_many_rows(decimals, answered):
-    split = ShuffleSplit(1, test_size=100, random_state=0)
-    X, y = table("r2", 30_000, 12, decimals)
+@pytest.mark.parametrize(
+    ("scoring", "decimals", "options"),
+    [
+        ("r2", 12, {"weights": "distance"}),
+        ("r2", 0, {}),
+        ("accuracy", 2, {"p": 1}),
+        ("roc_auc", 2, {"algorithm": "ball_tree", "n_neighbors": 1}),
+    ],
+)
+def test_many_rows(scoring, decimals, options, answered):
+    split = ShuffleSplit(1, test_size=300, random_state=0)
+    X, y = table(scoring, 20_000, 10, decimals)
 
     def narrow_and_wide(run):
-        run.evaluate([(0,), (0, 1), (0, 1, 2, 3, 4), range(12)])
+        run.evaluate([(0,), (0, 1), (0, 1, 2), range(5), range(10)])
 
-    result = searchfs.search(KNeighborsRegressor(), X, y, narrow_and_wide, scoring="r2", cv=split)
-    assert_true_losses(result, X, y, "r2", rows=result.history)
-    assert answered
+    result = searchfs.search(model_for(scoring, **options), X, y, narrow_and_wide, scoring=scoring, cv=split)
+    assert result.engine == "knn"
+    assert_true_losses(result, X, y, scoring, rows=result.history)
     assert all(answered)
+
+
+def test_a_lone_column_that_is_refitted_is_scaled_alone():
+    check(model_for("r2", StandardScaler(), algorithm="brute"), *table("r2", 900, decimals=1), "r2")
 
 
 def test_fewer_rows_than_a_tile(answered):

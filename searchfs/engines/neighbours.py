@@ -10,9 +10,10 @@ from sklearn.neighbors import BallTree, KDTree
 
 from searchfs.arrays import Array, Bools, Floats, Ints
 from searchfs.core.batch import Batch, Subset
+from searchfs.engines import neighbours_tree as tree
 from searchfs.engines.base import Engine, Fold
 from searchfs.engines.neighbours_exact import Rule, distances_to, tally
-from searchfs.engines.neighbours_kernels import SKIPPED, TIED, nearest
+from searchfs.engines.neighbours_kernels import DECLINED, SEARCHED, nearest
 from searchfs.engines.neighbours_rough import EPS32
 from searchfs.engines.neighbours_tables import Exact, build_tables, for_lone_columns
 from searchfs.engines.neighbours_tiles import ROWS
@@ -22,8 +23,9 @@ from searchfs.evaluation.prepared import Unsuitable
 POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 # With more columns, scikit-learn's algorithm="auto" compares all pairs of rows.
 WIDEST_TREE = 15
-MOST_NEIGHBOURS = 500
-MANY_ROWS, N_PROBES = 5_000, 16
+# Shortlists cost the square of their length, so scikit-learn's heaps win with more neighbours.
+MOST_NEIGHBOURS, MOST_IN_TREE = 200, 40
+MANY_ROWS = 5_000
 EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
@@ -73,9 +75,9 @@ class Neighbours(Engine):
         searching = self._row_seconds(batch, size) * n_test
         planting = 1e-4 + n_train * (1e-7 + 5e-8 * size)
         if size <= min(self._rule.widest_tree, WIDEST_TREE):
-            searching = min(searching, planting + 5e-7 * 1.7**size * n_test)
+            searching = min(searching, planting / 10 + 4e-8 * (self._rule.k + 1) * 1.6**size * n_test)
         chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
-        return 1e-6 + searching + weighing + chance_of_ties * planting
+        return float(1e-6 + searching + weighing + chance_of_ties * planting)
 
     def respond(self, batch: Batch) -> Floats:
         if not 0 < (n_lone := batch.sizes.count(1)) < len(batch):
@@ -118,17 +120,15 @@ class Neighbours(Engine):
     def _respond(self, batch: Batch, exact: Exact) -> Floats:
         rule, shape = self._rule, (len(batch), self.fold.n_test)
         chosen, tied = np.zeros((*shape, rule.k), np.int32), np.zeros(shape, bool)
-        states, noises = np.zeros(len(batch), np.intp), np.empty(len(batch))
-        by_tree = self._leave_to_trees(batch, exact, chosen)
-        if by_tree:
-            states[by_tree] = SKIPPED
-        nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
-        declined = states == SKIPPED
-        if states.any():
-            declined[by_tree] = False
-            for subset in np.flatnonzero(states == TIED).tolist():
-                tree, points, copies = self._plant(exact, batch[subset], tied[subset])
-                chosen[subset, tied[subset]] = tree.query(points, rule.k, return_distance=False)[copies]
+        states, noises = np.zeros(len(batch), np.intp), np.zeros(len(batch))
+        if self.fold.n_train >= MANY_ROWS:
+            self._search_narrow(batch, exact, states, chosen, tied)
+        if not states.all():
+            nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
+        declined = states == DECLINED
+        for subset in states.nonzero()[0].tolist():
+            if not declined[subset] and tied[subset].any():
+                chosen[subset, tied[subset]] = self._ask_real_tree(exact, batch[subset], tied[subset])
         weights = UNWEIGHTED
         if self._by_distance:
             distances = distances_to(exact.train, exact.test, rule.squared, *batch.packed, chosen)
@@ -143,37 +143,34 @@ class Neighbours(Engine):
         outputs[declined] = np.nan
         return outputs
 
-    def _leave_to_trees(self, batch: Batch, exact: Exact, chosen: Array) -> list[int]:
-        """Fill ``chosen`` for the subsets that a tree searches faster: many rows of few columns."""
-        if self.fold.n_train < MANY_ROWS:
-            return []
-        k, done = self._rule.k, []
+    def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
+        """Search by tree where that takes less time than comparing all pairs."""
+        rule, n_kept = self._rule, self._rule.k + 2
         for subset, size in enumerate(batch.sizes):
             seconds = self._row_seconds(batch, size)
-            if size > self._rule.widest_tree or seconds < 1.6e-7 * k + 3e-7 * size:
+            if size > rule.widest_tree or seconds < 1e-7 * (rule.k + size):
                 continue
-            # How well a tree prunes depends on the data, so count the distances that it takes for a few rows.
-            tree, points, copies = self._plant(exact, batch[subset], slice(None))
-            tree.query(points[np.linspace(0, len(points) - 1, N_PROBES).astype(int)], k)
-            if 1.5e-8 * tree.get_n_calls() / N_PROBES * len(points) < seconds * self.fold.n_test:
-                chosen[subset] = tree.query(points, k, return_distance=False)[copies]
-                done.append(subset)
-        return done
+            if rule.k > MOST_IN_TREE:
+                if seconds > 1e-7 * rule.k * size:
+                    states[subset] = DECLINED
+                continue
+            columns = list(batch[subset])
+            points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
+            order, nodes, cuts = tree.grow(points, n_kept)
+            noise = (size + 2) * exact.reaches[columns].sum() * rule.tree_noise
+            budget = seconds / (4e-9 + 3e-10 * size)
+            grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
+            if tree.search(*grown, test, rule, n_kept, noise, budget, chosen[subset], tied[subset]):
+                states[subset] = SEARCHED
+            else:
+                tied[subset] = False
 
-    def _plant(self, exact: Exact, columns: Subset, rows: Bools | slice) -> tuple[Any, Floats, Ints | slice]:
-        """The real model's tree, the distinct points among some scored rows, and which each row is."""
+    def _ask_real_tree(self, exact: Exact, columns: Subset, rows: Bools) -> Array:
         kind = BallTree if self._model.algorithm == "ball_tree" else KDTree
         metric = "euclidean" if self._rule.squared else "manhattan"
-        tree = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
-        points = exact.test.take(columns, axis=1)[rows]
-        if len(points) < 20:
-            return tree, points, slice(None)
-        order = np.lexsort(points.T)
-        points = points[order]
-        is_new, copies = np.ones(len(points), bool), np.empty_like(order)
-        is_new[1:] = (points[1:] != points[:-1]).any(axis=1)
-        copies[order] = is_new.cumsum() - 1
-        return tree, points[is_new], copies
+        real = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
+        points, copies = _distinct(exact.test.take(columns, axis=1)[rows])
+        return np.asarray(real.query(points, self._rule.k, return_distance=False)[copies])
 
     def _rounding_decides(self, batch: Batch, chosen: Array, distances: Floats, noises: Floats) -> Bools:
         """For which subsets the real model's weights, or its order of adding them, may change the loss."""
@@ -198,3 +195,15 @@ class Neighbours(Engine):
             return np.asarray(votes.argmax(axis=2), np.float64)
         votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
         return votes
+
+
+def _distinct(points: Floats) -> tuple[Floats, Ints | slice]:
+    """Without repeats if that may save time, and which of them each of ``points`` is."""
+    if len(points) < 20:
+        return points, slice(None)
+    order = np.lexsort(points.T)
+    points = points[order]
+    is_new, copies = np.ones(len(points), bool), np.empty_like(order)
+    is_new[1:] = (points[1:] != points[:-1]).any(axis=1)
+    copies[order] = is_new.cumsum() - 1
+    return points[is_new], copies

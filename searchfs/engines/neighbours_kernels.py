@@ -19,8 +19,8 @@ from searchfs.engines.neighbours_tables import Exact, Rough
 from searchfs.engines.neighbours_tiles import LANES, ROWS, TILE
 from searchfs.jit import kernel
 
-# How far a subset has come: all rows settled, some rows left to the real model's tree, or all left to it.
-SETTLED, TIED, SKIPPED = 0, 1, 2
+# A subset has no tie so far; has ties for the real model's tree; was searched beforehand; is to be refitted.
+SETTLED, TIED, SEARCHED, DECLINED = 0, 1, 2, 3
 
 
 @kernel
@@ -67,7 +67,7 @@ def nearest(
     chosen: Array,
     tied: Bools,
 ) -> None:
-    """Fill ``chosen`` (subsets x scored rows x k), but for the rows marked as ``tied`` and skipped subsets.
+    """Fill ``chosen`` (subsets x scored rows x k), but for the rows marked as ``tied`` and declined subsets.
 
     ``noises`` gets a bound on the error of the real model's distances. ``n_kept`` rows are shortlisted.
     """
@@ -92,7 +92,7 @@ def nearest(
             accumulate(train, test, first, squared, base, len(base), shared, shared, least)
             add_norms(test, first, squared, base, shared_norms, shared_norms)
         for subset in range(len(states)):
-            if states[subset] == SKIPPED:
+            if states[subset] > TIED:
                 continue
             start, middle, end = offsets[subset], offsets[subset] + n_added[subset], offsets[subset + 1]
             accumulate(train, test, first, squared, ordered[start:end], middle - start, shared, sums, least)
@@ -136,5 +136,5 @@ def nearest(
                 elif has_tree:
                     tied[subset, row], states[subset] = True, TIED
                 else:
-                    states[subset] = SKIPPED
+                    states[subset] = DECLINED
                     break
