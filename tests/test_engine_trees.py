@@ -30,10 +30,10 @@ WEIGHTS = np.random.default_rng(1).lognormal(size=400) * (np.arange(400) % 9 > 0
 
 
 def table(n_classes, n_rows=400, seed=0):
-    """Three columns matter, one of them with ties; one is constant. Classes are unequal in size."""
+    """Three columns matter, one sparse and with ties; one is constant. Classes are unequal in size."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 6))
-    X[:, 2], X[:, 5] = X[:, 2].round(), 1
+    X[:, 2], X[:, 5] = (2 * X[:, 2]).round().clip(0), 1
     y = 2 * X[:, 0] + np.abs(X[:, 1]) + X[:, 2] + 0.5 * rng.normal(size=n_rows)
     return X, np.digitize(y, np.quantile(y, np.linspace(0, 1, n_classes + 1)[1:-1] ** 2)) if n_classes else y
 
@@ -176,7 +176,9 @@ def test_without_column_draws_or_ties_the_model_is_scikit_learns(model, weights,
 def test_whole_trees_on_one_awkward_column_are_scikit_learns(n_classes, dtype):
     X, y = table(n_classes, n_rows=1_000)
     x = X[:, 0]
-    X = np.column_stack([x, X[:, 2], X[:, 5], x + 1e6, x + 1e12, x * 1e-9, x * 1e30, x > 2]).astype(dtype)
+    X = np.column_stack(
+        [x, X[:, 2], X[:, 5], x + 1e6, x + 1e12, x * 1e-9, x * 1e30, x > 2, x.clip(0.5)]
+    ).astype(dtype)
     engine = engine_of(forest(RandomForestClassifier if n_classes else RandomForestRegressor), X, y)
     for column in range(X.shape[1]):
         np.testing.assert_allclose(*outputs(engine, X, y, (column,)), atol=1e-9, err_msg=str(column))
@@ -194,6 +196,14 @@ def test_constant_columns_do_not_end_a_branch():
     X[:, 1:] = 7
     engine = engine_of(forest(RandomForestClassifier, max_features=1), X, y)
     np.testing.assert_allclose(*outputs(engine, X, y, ALL), atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+def test_after_a_constant_draw_the_next_column_is_taken_good_or_bad(kind):
+    X, y = table(0)
+    X = np.hstack([X[:, [0, 3, 4]], np.zeros((400, 30))])
+    shares = engine_of(kind(2_000, max_depth=1, max_features=1), X, y).importances(tuple(range(33)))
+    np.testing.assert_allclose(shares[:3], 1 / 3, atol=0.04)
 
 
 def test_equal_columns_are_drawn_equally_often():

@@ -4,6 +4,8 @@ Each column has a random priority at each node, and a subset tries those of its 
 That is a uniform draw, and yet subsets that are alike draw alike.
 """
 
+import math
+
 import numpy as np
 
 from searchfs.arrays import Array
@@ -17,41 +19,44 @@ N_PRIORITIES = 2**32
 
 @inlined
 def choose(
-    sample: Sample,
-    rules: Rules,
-    subsets: Subsets,
-    subset: int,
-    node: Node,
-    visit: int,
-    work: Work,
+    sample: Sample, rules: Rules, subsets: Subsets, subset: int, node: Node, visit: int, work: Work
 ) -> None:
     """Note the best split among the subset's columns of lowest priority; ties go to the lowest."""
     columns = subsets.columns[subsets.offsets[subset] : subsets.offsets[subset + 1]]
     priorities = work.priorities[: len(columns)]
     for at in range(len(columns)):
         priorities[at] = scramble(node.key ^ columns[at])
-    best, best_gain, best_priority = 0, CONSTANT, 0
-    low, high, n_tried = 0, _cut(priorities, subsets.n_drawn[subset]), 0
+    low, high, best = 0, _cut(priorities, subsets.n_drawn[subset]), LEAF
     while True:
-        n_drawn = 0
+        n_drawn = np.uint64(0)
         for at in range(len(columns)):
             work.drawn[n_drawn] = at
-            n_drawn += (low <= priorities[at]) & (priorities[at] < high)
-        for at in work.drawn[:n_drawn]:
+            n_drawn += np.uint64((low <= priorities[at]) & (priorities[at] < high))
+        drawn = work.drawn[: np.intp(n_drawn)]
+        for at in drawn:
             column = columns[at]
             if work.tried_at[column] != visit:
                 work.gains[column], work.thresholds[column] = split(sample, rules, node, column, work)
                 work.tried_at[column] = visit
-            gain = work.gains[column]
-            if (gain > best_gain) | ((gain == best_gain) & (priorities[at] < best_priority)):
-                best, best_gain, best_priority = column, gain, priorities[at]
-        n_tried += n_drawn
-        # As in scikit-learn, draws go on until one of them is not constant.
-        if best_gain >= NO_SPLIT or n_tried == len(columns):
+        # As in scikit-learn, if the first draw is all constant then the next column that is not has its
+        # turn, whatever its gain.
+        ceiling, best_merit = NO_SPLIT if low else math.inf, _merit(CONSTANT, 0)
+        for place in drawn:
+            merit = _merit(min(work.gains[columns[place]], ceiling), priorities[place])
+            if merit > best_merit:
+                best, best_merit = int(columns[place]), merit
+        if best != LEAF or high >= N_PRIORITIES:
             break
-        low, high = high, _raised(priorities, high)
-    work.chosen[subset] = best if best_gain >= node.min_gain else LEAF
+        low, high = high, 2 * high
+    work.chosen[subset] = best if best != LEAF and work.gains[best] >= node.min_gain else LEAF
     work.chosen_thresholds[subset] = work.thresholds[best]
+
+
+@inlined
+def _merit(gain: float, priority: int) -> int:
+    """One whole number that orders by gain and then by priority, since those compare fastest."""
+    level = np.int64(np.float32(gain).view(np.int32)) if gain >= 0 else np.int64(gain)
+    return int(level * N_PRIORITIES - priority)
 
 
 @inlined

@@ -26,14 +26,14 @@ def _purity(sample: Sample, rules: Rules, terms: float, weight: float) -> float:
 
 
 @inlined
-def running_class_gains(sample: Sample, rules: Rules, node: Node, work: Work) -> None:
+def running_class_gains(sample: Sample, rules: Rules, node: Node, size: int, work: Work) -> None:
     """Put the gain of a split after each of the ordered rows in ``work.running_moments``."""
     left, totals, left_terms, right_terms = work.left, work.totals, 0.0, 0.0
     for label in range(len(left)):
         left[label] = 0
         right_terms += _term(sample, rules, totals[label])
     unsplit = _purity(sample, rules, right_terms, node.weight)
-    for at in range(len(node.rows) - 1):
+    for at in range(size - 1):
         row, weight = work.ordered[at], work.running_weights[at]
         label = np.uint32(sample.targets[row])
         before = left[label]

@@ -56,10 +56,8 @@ def grow(
                 importances[tree, column] += work.gains[column]
             middle = start + _partition(rows, sample.values[column], threshold, work.ordered)
             scored_middle = scored_start + _partition(scored, sample.values[column], threshold, work.ordered)
-            left, right = (
-                (start, middle, scored_start, scored_middle),
-                (middle, end, scored_middle, scored_end),
-            )
+            left = start, middle, scored_start, scored_middle
+            right = middle, end, scored_middle, scored_end
             if scored_middle < scored_end or len(importances):
                 top = _push(work, top, right, first, agreed, depth + 1, scramble(key) + 1, False)
             if scored_middle > scored_start or len(importances):
@@ -84,11 +82,12 @@ def _plant(sample: Sample, weights: Floats, work: Work) -> tuple[int, float]:
     Weights and moments are rounded to a grid on which all their sums are exact. So no split depends on
     the order in which other subsets have left the rows.
     """
-    total, largest, n_in_bag = 0.0, 0.0, 0
+    total, magnitude, n_in_bag = 0.0, 0.0, 0
     for row in range(len(weights)):
         total += weights[row]
-        largest = max(largest, abs(sample.targets[row]))
-    weight_shift, moment_shift = 4 * total, 4 * total * largest
+        magnitude += weights[row] * abs(sample.targets[row])
+    # For targets of 0 and 1 the two grids are the same, which keeps probabilities from passing 1.
+    weight_shift, moment_shift = 4 * total, 4 * max(total, magnitude)
     for row in range(len(weights)):
         work.weights[row] = weight = (weights[row] + weight_shift) - weight_shift
         work.moments[row] = (weight * sample.targets[row] + moment_shift) - moment_shift

@@ -9,6 +9,20 @@ from searchfs.jit import inlined
 
 
 @inlined
+def skip_floor(rows: Array, values: Array, floor: float, work: Work) -> int:
+    """Write the rows above ``floor`` to ``work.above_floor``, with one for all the rest, and count them."""
+    count = np.uint64(0)
+    for row in rows:
+        work.above_floor[count] = row
+        count += np.uint64(values[row] > floor)
+    for row in rows:
+        if values[row] == floor:
+            work.above_floor[count] = row
+            return int(np.intp(count)) + 1
+    return len(rows)
+
+
+@inlined
 def sort_rows(rows: Array, ranks: Array, work: Work) -> None:
     """Write ``rows`` to ``work.ordered`` by rising rank."""
     size, keys, ordered = len(rows), work.keys, work.ordered

@@ -8,7 +8,7 @@ from searchfs.arrays import Array
 from searchfs.engines import tree_lanes as lanes
 from searchfs.engines.tree_classes import class_gain, running_class_gains
 from searchfs.engines.tree_lanes import WIDTH, Lanes, load, spread, where
-from searchfs.engines.tree_sorting import sort_rows
+from searchfs.engines.tree_sorting import skip_floor, sort_rows
 from searchfs.engines.tree_state import Node, Rules, Sample, Work
 from searchfs.jit import inlined
 
@@ -38,8 +38,11 @@ def split(sample: Sample, rules: Rules, node: Node, column: int, work: Work) -> 
     if len(node.rows) <= FEW_ROWS and not rules.n_classes:
         gains, thresholds = _by_pairs(values, rules, node, work)
     else:
-        sort_rows(node.rows, sample.ranks[column], work)
-        gains, thresholds = _in_order(sample, values, rules, node, work)
+        rows, floor = node.rows, sample.floors[column]
+        if floor > -math.inf:
+            rows = work.above_floor[: skip_floor(rows, values, floor, work)]
+        sort_rows(rows, sample.ranks[column], work)
+        gains, thresholds = _in_order(sample, values, rules, node, len(rows), work)
     best = lanes.most(gains)
     return best, lanes.least(where(gains == best, thresholds, math.inf))
 
@@ -64,15 +67,18 @@ def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lane
 
 
 @inlined
-def _in_order(sample: Sample, values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lanes, Lanes]:
-    size, weight, moment = len(node.rows), 0.0, 0.0
+def _in_order(
+    sample: Sample, values: Array, rules: Rules, node: Node, size: int, work: Work
+) -> tuple[Lanes, Lanes]:
+    """Try a split below each of the first ``size`` ordered rows but the last."""
+    weight = moment = 0.0
     for at in range(size):
         row = work.ordered[at]
         work.running_weights[at] = weight = weight + work.weights[row]
         work.running_moments[at] = moment = moment + work.moments[row]
         work.gathered[at] = values[row]
     if rules.n_classes:
-        running_class_gains(sample, rules, node, work)
+        running_class_gains(sample, rules, node, size, work)
     best = spread(CONSTANT), spread(0)
     for start in range(0, size - 1, WIDTH):
         count, weights = load(LANE_NUMBERS, 0) + start, load(work.running_weights, start)
@@ -80,12 +86,8 @@ def _in_order(sample: Sample, values: Array, rules: Rules, node: Node, work: Wor
         if not rules.n_classes:
             gain = _variance_gain(node, weights, gain)
         gain = where(_is_allowed(rules, node, count, weights), gain, NO_SPLIT)
-        best = _better(
-            best,
-            where(count < size, gain, CONSTANT),
-            load(work.gathered, start),
-            load(work.gathered, start + 1),
-        )
+        lower, upper = load(work.gathered, start + 1), load(work.gathered, start)
+        best = _better(best, where(count < size, gain, CONSTANT), lower, upper)
     return best
 
 

@@ -12,7 +12,8 @@ class Sample(NamedTuple):
     """One fold. Row numbers are unsigned throughout, which spares Numba a test at each look-up."""
 
     values: Array  # Columns x rows, in float32 as scikit-learn has them; scored rows after training rows.
-    ranks: Array  # Columns x training rows, all different within a column. Empty for random splits.
+    ranks: Array  # Columns x training rows, largest value first, without ties. Empty for random splits.
+    floors: Array  # Each column's lowest value if many rows have it, and else minus infinity.
     targets: Floats  # Values, or class numbers.
     entropy_terms: Floats  # ``n * log2(n)`` for the first few whole numbers.
 
@@ -59,6 +60,7 @@ class Work(NamedTuple):
     node_weights: Floats
     node_moments: Floats
     # By place in a node, for the column being tried.
+    above_floor: Array
     ordered: Array
     keys: Array
     gathered: Floats
@@ -94,6 +96,7 @@ def make_work(sample: Sample, rules: Rules, n_subsets: int) -> Work:
         node_rows=np.empty(n_train + WIDTH, np.uint32),
         node_weights=np.empty(n_train + WIDTH),
         node_moments=np.empty(n_train + WIDTH),
+        above_floor=np.empty(n_train + 1, np.uint32),
         ordered=np.zeros(n_rows + WIDTH, np.uint32),
         keys=np.empty(n_train, np.uint32),
         gathered=np.zeros(n_train + WIDTH),

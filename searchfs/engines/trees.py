@@ -15,6 +15,8 @@ from searchfs.engines.tree_state import Sample, Subsets, make_work
 from searchfs.evaluation.losses import PREDICT
 from searchfs.evaluation.prepared import Unsuitable
 
+# The share of rows at a column's lowest value from which it pays not to sort them.
+COMMON = 0.3
 NO_IMPORTANCES = np.empty((0, 0))
 ENTROPY_TERMS = np.arange(2**14) * np.log2(np.arange(2**14).clip(1))
 
@@ -35,21 +37,27 @@ class Trees(Engine):
         n_ranked = 0 if self._rules.at_random else fold.n_train
         fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + n_ranked) + self._bags.n_bytes)
         values = _single_precision_columns(fold)
-        self._sample = Sample(values, _ranks(values[:, :n_ranked]), _targets(fold), ENTROPY_TERMS)
+        lowest = values[:, : fold.n_train].min(axis=1)
+        shares = (values[:, : fold.n_train] == lowest[:, np.newaxis]).mean(axis=1)
+        floors = np.where(shares > COMMON, lowest, -np.inf).astype(np.float32)
+        self._sample = Sample(values, _ranks(values[:, :n_ranked]), floors, _targets(fold), ENTROPY_TERMS)
+        # Sparse columns split off few rows at a time, so their trees are deep.
+        self._stretch = float(np.clip(2 - 2 * shares.mean(), 0.01, 1) ** -0.5)
 
     def seconds(self, batch: Batch, size: int) -> float:
         fold, rules, n_rows = self.fold, self._rules, self._bags.n_in_bag
         size = max(size, 1)
         n_tried = n_drawn(self._max_features, size)
-        depth = min(rules.max_depth, 1.2 * math.log2(1 + n_rows / rules.min_leaf))
+        depth = min(rules.max_depth, 1.2 * self._stretch * math.log2(1 + n_rows / rules.min_leaf))
         n_nodes = min(2**depth, (0.25 if fold.n_classes else 0.5) * n_rows / rules.min_leaf)
         a_row = (0.4 if rules.at_random else 1.5) + (3 if rules.n_classes else 0)
         a_node = 60 + n_tried * (20 + rules.n_classes) + size
         a_tree = fold.n_train + depth * (n_rows * (1.3 + n_tried * a_row) + fold.n_test) + n_nodes * a_node
+        cache_misses = 1 + min(fold.n_train / 150_000, 3)
         # Taking a column away changes only the few nodes where it mattered.
         unshared = 1.0 if batch.only_adds or len(batch) < 4 else min(0.2 + 4 / size, 1)
         scoring = 10 * fold.n_test * max(fold.n_classes, 1)
-        return 1e-9 * (2_000 + scoring + len(self._bags.seeds) * a_tree * unshared)
+        return 1e-9 * (2_000 + scoring + len(self._bags.seeds) * a_tree * cache_misses * unshared)
 
     def respond(self, batch: Batch) -> Array:
         means = self._grow(batch, NO_IMPORTANCES) / len(self._bags.seeds)
@@ -87,7 +95,9 @@ def _single_precision_columns(fold: Fold) -> Array:
 
 def _ranks(values: Array) -> Array:
     ranks = np.empty(values.shape, np.uint32)
-    np.put_along_axis(ranks, values.argsort(axis=1), np.arange(values.shape[1], dtype=np.uint32), axis=1)
+    np.put_along_axis(
+        ranks, values.argsort(axis=1)[:, ::-1], np.arange(values.shape[1], dtype=np.uint32), axis=1
+    )
     return ranks
 
 
