@@ -124,7 +124,9 @@ def _portable(error: Exception) -> Exception:
             raise ValueError
     except Exception:
         plain = {"__init__": lambda _: None, "__str__": lambda _: text}
-        copy = type(kind.__name__, (kind,), plain | {"__reduce__": lambda self: (type(self), ())})()
+        copy = type(
+            kind.__name__, (kind,), plain | {"__reduce__": lambda self: (type(self), (), vars(self))}
+        )()
     if where:
         copy.add_note(f"Raised in a worker:\n{where}")
     return copy

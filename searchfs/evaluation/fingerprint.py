@@ -237,10 +237,14 @@ def _is_installed(name: str | None) -> bool:
     return in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
-@cache
 def _release(name: str) -> tuple[str, str, bytes]:
     """A module's name, its package's version, and a digest of its source if it is installed."""
     version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", "")
+    return name, str(version), _source_digest(name)
+
+
+@cache
+def _source_digest(name: str) -> bytes:
     path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
     has_source = _is_installed(name) and path.suffix == ".py" and path.is_file()
-    return name, str(version), hashlib.sha256(path.read_bytes() if has_source else b"").digest()
+    return hashlib.sha256(path.read_bytes() if has_source else b"").digest()

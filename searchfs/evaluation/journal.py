@@ -134,7 +134,9 @@ class Journal:
         [(version,)] = file.execute("PRAGMA user_version").fetchall()
         if version != FORMAT_VERSION:
             raise self._refusal(f"has format {version}, while this release reads format {FORMAT_VERSION}")
-        if file.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+        tables = {name for (name,) in file.execute("SELECT name FROM sqlite_master")}
+        is_whole = tables >= {"problems", "losses", "importances"}
+        if not is_whole or file.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise self._refusal("is damaged")
 
     def _refusal(self, fault: str) -> ValueError:
