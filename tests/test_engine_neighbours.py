@@ -178,6 +178,13 @@ def test_many_rows(scoring, decimals, options, answered):
     assert all(answered)
 
 
+def test_subsets_beyond_the_cache_are_refitted(monkeypatch, answered):
+    monkeypatch.setattr("searchfs.engines.neighbours.CACHED_VALUES", 100)
+    check(KNeighborsRegressor(), *table("r2", 100, 40), "r2")
+    assert any(answered)
+    assert not all(answered)
+
+
 def test_a_lone_column_that_is_refitted_is_scaled_alone():
     check(model_for("r2", StandardScaler(), algorithm="brute"), *table("r2", 900, decimals=1), "r2")
 

@@ -26,6 +26,8 @@ WIDEST_TREE = 15
 # Shortlists cost the square of their length, so scikit-learn's heaps win with more neighbours.
 MOST_NEIGHBOURS, MOST_IN_TREE = 200, 40
 MANY_ROWS = 5_000
+# Once a subset's columns outgrow the cache, scikit-learn's matrix products win, unless they are few.
+CACHED_VALUES, FEW_COLUMNS = 3_000_000, 30
 EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
@@ -113,14 +115,16 @@ class Neighbours(Engine):
 
     def _row_seconds(self, batch: Batch, size: int) -> float:
         """The kernel's time for one subset and one scored row."""
-        n_columns = 1 + len(batch.base) / len(batch) if batch.base else size
         per_pair = 7e-11 if self.fold.n_train < 8_000 else 1.2e-10
-        return 5e-10 * self._n_kept**2 + self.fold.n_train * (per_pair + 1e-11 * n_columns)
+        return 5e-10 * self._n_kept**2 + self.fold.n_train * (per_pair + 1e-11 * _columns_read(batch, size))
 
     def _respond(self, batch: Batch, exact: Exact) -> Floats:
         rule, shape = self._rule, (len(batch), self.fold.n_test)
         chosen, tied = np.zeros((*shape, rule.k), np.int32), np.zeros(shape, bool)
         states, noises = np.zeros(len(batch), np.intp), np.zeros(len(batch))
+        if self._rough.train.size > CACHED_VALUES:
+            widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
+            states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
         if self.fold.n_train >= MANY_ROWS:
             self._search_narrow(batch, exact, states, chosen, tied)
         if not states.all():
@@ -195,6 +199,11 @@ class Neighbours(Engine):
             return np.asarray(votes.argmax(axis=2), np.float64)
         votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
         return votes
+
+
+def _columns_read(batch: Batch, size: int) -> float:
+    """For one subset, with its share of the base."""
+    return 1 + len(batch.base) / len(batch) if batch.base else size
 
 
 def _distinct(points: Floats) -> tuple[Floats, Ints | slice]:
