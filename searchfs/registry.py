@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from typing import Any, TypeVar
 
 Plugin = TypeVar("Plugin", bound=Callable[..., Any])
@@ -44,7 +44,7 @@ class Registry:
         entry = self._registered.get(_key(name)) or self._installed.get(_key(name))
         if entry is None:
             raise ValueError(f"Unknown {self._kind} {name!r}. Known: {', '.join(self.names())}.")
-        return entry[1].load() if isinstance(entry[1], EntryPoint) else entry[1]
+        return entry[1] if _key(name) in self._registered else entry[1].load()
 
 
 STRATEGIES = Registry("strategy", "searchfs.strategies")
