@@ -1,6 +1,7 @@
 """What scikit-learn itself says, with none of our code."""
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
@@ -11,15 +12,16 @@ import searchfs
 
 def plain_loss(estimator, X, y, columns, folds, scoring, weights=None):
     """Minus the mean score of a plain clone, fit and score."""
-    X, y = np.asarray(X)[:, list(columns)], np.asarray(y)
+    X = X.iloc[:, list(columns)] if isinstance(X, pd.DataFrame) else np.asarray(X)[:, list(columns)]
+    rows, y = getattr(X, "iloc", X), np.asarray(y)
     name, model = estimator.steps[-1] if isinstance(estimator, Pipeline) else (None, estimator)
     key = f"{name}__sample_weight" if name else "sample_weight"
     scores = []
     for train, test in folds:
         weighs = weights is not None and has_fit_parameter(model, "sample_weight")
-        fitted = clone(estimator).fit(X[train], y[train], **({key: weights[train]} if weighs else {}))
+        fitted = clone(estimator).fit(rows[train], y[train], **({key: weights[train]} if weighs else {}))
         extra = {} if weights is None else {"sample_weight": weights[test]}
-        scores.append(check_scoring(fitted, scoring)(fitted, X[test], y[test], **extra))
+        scores.append(check_scoring(fitted, scoring)(fitted, rows[test], y[test], **extra))
     return -np.mean(scores)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from datasets import load
 from oracles import assert_true_losses
 from scipy import sparse
 from sklearn import model_selection as ms
@@ -14,7 +15,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import searchfs
 
@@ -55,6 +56,16 @@ def test_containers(make, model, strategy, tmp_path):
     assert result.columns == (1, 4)
     assert isinstance(result.transform(table), np.ndarray if isinstance(table, np.ndarray) else type(table))
     assert result.refit(table, y).score(table, y) > 0.95
+
+
+@pytest.mark.parametrize("engine", ["auto", "refit"])
+@pytest.mark.parametrize("as_frame", [True, False])
+def test_ties_between_neighbours_break_as_they_do_for_the_users_container(engine, as_frame):
+    table, labels = load("madelon")
+    table = table.iloc[:, 3:9].astype(float) if as_frame else table.to_numpy(float)[:, 3:9]
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    result = two_best(model, table, labels, engine=engine, cv=2)
+    assert_true_losses(result, table, labels, "neg_brier_score", rows=result.history)
 
 
 def test_lists_and_integer_labels():

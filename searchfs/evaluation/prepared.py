@@ -19,7 +19,7 @@ from searchfs.evaluation.fit_params import weight_request
 from searchfs.evaluation.origins import column_mixer, origins, split_pipeline
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter, is_blind_to_frames
-from searchfs.evaluation.table import Table, take_columns, take_rows
+from searchfs.evaluation.table import Table, take_columns
 
 # Transformed folds are kept up to this many bytes in all, and else transformed again when asked for.
 MEMORY_CAP = 2**30
@@ -100,7 +100,7 @@ class PreparedFold:
 
     def _untransformed(self, rows: Ints) -> Any:
         # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
-        return take_rows(self._table.numbers if self._as_array else self._table.data, rows)
+        return self._table.rows_of(self._table.numbers if self._as_array else self._table.data, rows)
 
     @cached_property
     def _sliceable(self) -> list[Any]:

@@ -15,7 +15,7 @@ from searchfs.evaluation.columns import Narrowing, names_columns, parts_of
 from searchfs.evaluation.fit_params import fit_params, weights_requested
 from searchfs.evaluation.importances import model_importances, shuffled_importances
 from searchfs.evaluation.problem import Problem
-from searchfs.evaluation.table import take_columns, take_rows
+from searchfs.evaluation.table import take_columns
 from searchfs.evaluation.workers import Workers
 
 
@@ -69,7 +69,8 @@ class Fitter:
                 X.asformat(table.data.format) if table.is_sparse else X,
             )
         train, test = self.problem.folds[fold]
-        return latest[1], take_rows(latest[2], train), take_rows(latest[2], test)
+        table = self.problem.table
+        return latest[1], table.rows_of(latest[2], train), table.rows_of(latest[2], test)
 
     @cached_property
     def _data(self) -> Any:

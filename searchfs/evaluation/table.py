@@ -144,6 +144,16 @@ class Table:
             return np.asarray(self.data.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(self.data.to_numpy())
 
+    def rows_of(self, part: Any, rows: Ints) -> Any:
+        """Rows of some of ``data`` or of ``numbers``.
+
+        A frame's numbers keep a frame's column-major layout. It sets the order of a scaler's sums, whose last
+        digit can break a tie between neighbours.
+        """
+        if self.is_frame and isinstance(part, np.ndarray):
+            return part.T.take(rows, axis=1).T
+        return take_rows(part, rows)
+
     def with_column_at_rows(self, column: int, rows: Ints) -> Any:
         """A copy in which one column holds its values from ``rows``."""
         if isinstance(self.data, pd.DataFrame):
