@@ -95,7 +95,7 @@ def name_list(names: Iterable[object], room: int = 240, notes: Sequence[str] = (
 
 
 def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
 def number(value: float, digits: int = 4) -> str:

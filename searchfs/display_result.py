@@ -43,7 +43,7 @@ def result_page(findings: Findings, front: Ints, chosen: int) -> Page:
             ("Engine", f"none: refitted, because {reason}" if reason else findings.engine),
         ]
     facts += [*_screens(findings), *_failures(findings)]
-    header = ["", "size", shortened(setup.metric_name), "added (+) and dropped (-)"]
+    header = ["", "size", shortened(setup.metric_name), "features, new ones first"]
     headline = f"{kept}: {name_list(findings.names(columns))}"
     return Page(headline, facts, header, list(_front_rows(findings, front, chosen)))
 
@@ -51,10 +51,10 @@ def result_page(findings: Findings, front: Ints, chosen: int) -> Page:
 def _screens(findings: Findings) -> Iterator[tuple[str, str]]:
     for screen, group in groupby(findings.screened, itemgetter("screen")):
         records = list(group)
-        twins = [record["kept_instead"] for record in records]
+        twins = [record.get("kept_instead") for record in records]
         notes = ["" if twin is None else f" (like {shortened(twin)})" for twin in twins]
         names = name_list([record["feature"] for record in records], 130, notes)
-        yield "Screened", f"{shortened(screen, 80)} removed {len(records):,}: {names}"
+        yield "Screened", f"{count(len(records), 'column')} out ({shortened(screen, 80)}): {names}"
 
 
 def _failures(findings: Findings) -> Iterator[tuple[str, str]]:
@@ -64,7 +64,7 @@ def _failures(findings: Findings) -> Iterator[tuple[str, str]]:
 
 
 def _front_rows(findings: Findings, front: Ints, chosen: int) -> Iterator[list[str]]:
-    """The front, thinned out towards its large end, with each subset told by how it differs from the last."""
+    """The front, thinned out towards its large end."""
     if len(front) > MOST_ROWS:
         front = front[np.geomspace(1, len(front), MOST_ROWS).round().astype(int) - 1]
     rows = np.union1d(front, [chosen])
@@ -72,11 +72,7 @@ def _front_rows(findings: Findings, front: Ints, chosen: int) -> Iterator[list[s
     before: set[int] = set()
     for row, size, loss, error in zip(rows.tolist(), *findings.points(rows), strict=True):
         columns = set(findings.columns(row))
-        changes = [
-            f"{sign}{name}"
-            for sign, changed in (("+", columns - before), ("-", before - columns))
-            for name in findings.names(tuple(sorted(changed)))
-        ]
+        names = findings.names((*sorted(columns - before), *sorted(columns & before)))
         value = measured(findings.setup.sign * loss, error)
-        yield [">" * (row == chosen), f"{size:,}", value, name_list(changes, 55)]
+        yield [">" * (row == chosen), f"{size:,}", value, name_list(names, 55)]
         before = columns

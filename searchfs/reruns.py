@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any, TypeVar
 
+import numpy as np
+import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -72,8 +75,9 @@ class Call:
             params = _AtOriginalPositions(params, rows) if takes_positions(params) else params
         elif params:
             params = fit_params(replace(problem, weights=None), rows)
-        groups = None if self.groups is None else take_rows(self.groups, rows)
-        X, y, weights = take_rows(problem.table.data, rows), problem.y_at(rows), problem.weights_at(rows)
+        groups = None if self.groups is None else np.asarray(self.groups)[rows]
+        y = take_rows(self.y, rows) if isinstance(self.y, pd.Series) else problem.y_at(rows)
+        X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
         return Call(self.selector, X, y, groups, weights).but(params=params)
 
     def refuse_leaks(self, caller: str) -> None:
@@ -140,5 +144,10 @@ def rerun(
     task: Callable[..., Outcome], cases: Sequence[tuple[Call, Any]], n_jobs: int | None, progress: bool | str
 ) -> list[Outcome]:
     """``task(call, detail)`` for each case, in order. With ``n_jobs``, each call should be a serial one."""
-    jobs = (delayed(_with_plugins)(_plugins_named_by(call), task, call, detail) for call, detail in cases)
-    return list(counted(Parallel(n_jobs, return_as="generator")(jobs), len(cases), progress))
+    if n_jobs == 1:
+        # A Dask backend would take even one job to its cluster.
+        outcomes = starmap(task, cases)
+    else:
+        jobs = (delayed(_with_plugins)(_plugins_named_by(call), task, call, detail) for call, detail in cases)
+        outcomes = Parallel(n_jobs, return_as="generator")(jobs)
+    return list(counted(outcomes, len(cases), progress))

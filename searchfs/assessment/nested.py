@@ -18,6 +18,7 @@ from searchfs.evaluation.losses import Loss
 from searchfs.evaluation.problem import Problem
 from searchfs.features import Features
 from searchfs.findings import Setup
+from searchfs.head_start import remove_unread
 from searchfs.held_out import one_fold, top_by_f_test, true_losses
 from searchfs.notices import each_warning_once
 from searchfs.plan import seed_from
@@ -89,8 +90,9 @@ def assess(
         cases = [(inner, (outer, fold, rescore)) for fold in range(len(outer.folds))]
         try:
             folds = rerun(_assess_fold, cases, n_jobs if spread else 1, call.selector.progress)
-        except KeyboardInterrupt as interrupt:
-            interrupt.result = result  # type: ignore[attr-defined]
+        except (KeyboardInterrupt, Exception) as error:
+            # The search on all rows is done, and is of more use than one fold's.
+            error.result = result  # type: ignore[union-attr]
             raise
     setup = Setup(
         outer.table.labels, metric_name=outer.metric.name, sign=outer.metric.sign, folds=outer.folds,
@@ -144,7 +146,9 @@ def _outer_evaluator(call: Call, outer_cv: Any) -> Any:
 
 
 def _features(call: Call, outer: Problem) -> Features:
-    return Features(outer.table.labels, call.selector.fixed, call.selector.feature_groups)
+    features = Features(outer.table.labels, call.selector.fixed, call.selector.feature_groups)
+    remove_unread(features, outer)
+    return features
 
 
 def _assess_fold(call: Call, detail: tuple[Problem, int, bool]) -> OuterFold:

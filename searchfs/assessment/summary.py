@@ -110,7 +110,10 @@ class Assessment(Displayed):
     def _against(self, baseline: str) -> int:
         """-1 if the chosen subsets are clearly better, 1 if clearly worse, else 0; by one-sided t-tests."""
         differences = self.by_fold["loss"] - self.by_fold[baseline]
-        margin = stats.t.ppf(CONFIDENCE, len(differences) - 1) * differences.sem() + TIE * abs(self.loss)
+        # Folds share training rows, which widens the error (Nadeau and Bengio 2003).
+        widening = math.sqrt(1 + sum(len(test) / len(train) for train, test in self.folds))
+        error = widening * differences.sem()
+        margin = stats.t.ppf(CONFIDENCE, len(differences) - 1) * error + TIE * abs(self.loss)
         return int(np.sign(differences.mean())) if abs(differences.mean()) > margin else 0
 
     def _page(self) -> Page:
