@@ -119,6 +119,7 @@ def test_default_folds():
         (Ridge(), {}, ms.KFold(**shuffled)),
         (RidgeClassifier(), {}, ms.StratifiedKFold(**shuffled)),
         (RidgeClassifier(), {"cv": 3}, ms.StratifiedKFold(3)),
+        (Ridge(), {"groups": groups % 3}, ms.GroupKFold(3, **shuffled)),
         (Ridge(), {"cv": 3, "groups": groups}, ms.GroupKFold(3)),
         (RidgeClassifier(), {"groups": groups}, ms.StratifiedGroupKFold(**shuffled)),
         (Ridge(), {"evaluator": CrossValidation(ms.KFold(shuffle=True))}, ms.KFold(**shuffled)),

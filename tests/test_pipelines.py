@@ -184,6 +184,20 @@ def test_categories_reach_a_booster_intact(model):
     )
 
 
+def test_names_that_a_booster_refuses_are_an_error():
+    X, y = mixed()
+    with pytest.raises(ValueError, match=r"punctuation in the names 'c\[': rename"):
+        searchfs.search(xgboost.XGBRegressor(n_estimators=2), X[NUMBERS].rename(columns={"c": "c["}), y)
+
+
+@pytest.mark.parametrize("engine", ["auto", "refit"])
+def test_many_levels_do_not_make_a_column_important(engine):
+    X, y = mixed()
+    X["town"] = (np.arange(len(X)) // 2).astype(str)
+    result = searchfs.search(pipeline(NUMBERS, TEXT, Ridge()), X, y, "rfe", n_features=2, cv=2, engine=engine)
+    assert result.features == ["colour", "c"]
+
+
 def test_early_stopping_on_rows_carved_from_each_fold():
     X, y = mixed()
     X, model = X[NUMBERS], xgboost.XGBRegressor(n_estimators=20, early_stopping_rounds=2)

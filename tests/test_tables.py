@@ -47,6 +47,7 @@ def read_only(path):
         lambda path: X.astype(object),
         lambda path: pd.DataFrame(X, columns=[5, 4, 3, 2, 1, 0], index=np.arange(80)[::-1]),
         lambda path: frame.assign(a=X[:, 0] > 0, c=pd.array(np.arange(80), "Int64")).astype({"b": "Float64"}),
+        lambda path: frame.astype(pd.SparseDtype(float, 0)),
         read_only,
     ],
 )
@@ -130,6 +131,7 @@ def test_constant_and_identical_columns():
         ({"max_features": 1, "fixed": ["a", "b"]}, "at least the 2 fixed features; got 1"),
         ({"y": y[:-1]}, r"y takes a value for each of the 80 rows of X; got shape \(79,\)"),
         ({"y": np.where(np.arange(80) == 7, np.nan, y)}, "NaN or infinity in rows 7"),
+        ({"sample_weight": np.arange(80) > 50, "cv": 2}, "zero on one whole side of fold 0"),
         ({"groups": [1, 2]}, "groups takes a value for each"),
         ({"select": "elbow"}, "select takes 'best'.*got 'elbow'"),
         ({"select": 9}, "select takes a whole number.*got 9"),
@@ -137,7 +139,7 @@ def test_constant_and_identical_columns():
         ({"max_evals": 0}, "max_evals takes a whole number, at least 1; got 0"),
         (
             {"X": frame.assign(c="text", d=np.where(y > 3, np.nan, 0))},
-            r"non-numbers in 'c'.*\(NaN\).* in 'd'.*SimpleImputer",
+            r"non-numbers in 'c'.*NaN.* in 'd'.*SimpleImputer",
         ),
         ({"X": np.where(X > 2.3, np.inf, X)}, "infinity in 'x"),
     ],

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from searchfs.engines.base import Engine, Fold
 from searchfs.evaluation.prepared import PreparedFold, Unsuitable
@@ -50,10 +51,10 @@ def build_engines(
         raise Unsuitable("y has several outputs")
     if problem.classes is None and np.asarray(problem.y).dtype.kind not in "biuf":
         raise Unsuitable("y is not numeric")
+    if any(fold.may_be_sparse for fold in prepared) and not get_tags(model).input_tags.sparse:
+        raise Unsuitable("the pipeline may give a sparse matrix to a model that takes none")
     folds = [Fold(problem, index, fold) for index, fold in enumerate(prepared)]
     for fold in folds:
-        if fold.weights is not None and not fold.weights.any():
-            raise Unsuitable("a fold's training rows have no weight")
         if fold.n_classes and not np.bincount(fold.y_train, fold.weights, fold.n_classes).all():
             raise Unsuitable("a fold's training rows lack a class")
     return [engine(model, fold) for fold in folds]

@@ -14,7 +14,8 @@ from searchfs.engines.base import Engine
 
 # A piece of work is short enough to be interrupted, and its predictions stay in the cache.
 PIECE_SECONDS = 0.02
-WORTH_THREADS = 0.005
+# Shorter pieces are mostly Python, in which threads only wait for each other.
+WORTH_THREADS = 0.001
 TYPICAL_SIZE = 10
 
 
@@ -50,7 +51,7 @@ class Accelerated(Layer):
 
         with ExitStack() as stack:
             cells = product(range(len(pieces)), range(len(folds)))
-            if self._n_threads > 1 and seconds * losses.size > WORTH_THREADS:
+            if self._n_threads > 1 and seconds * min(length, len(batch)) > WORTH_THREADS:
                 pool = ThreadPoolExecutor(self._n_threads)
                 stack.callback(pool.shutdown, cancel_futures=True)
                 scores = pool.map(score, cells)
@@ -78,9 +79,8 @@ class Accelerated(Layer):
                 return self.inner.importances(columns, between_fits)
             if prepared.outputs is not None:
                 of_output = dict(zip(outputs, values, strict=True))
-                values = np.array(
-                    [sum(of_output[one] for one in prepared.outputs[column]) for column in columns]
-                )
+                shares = [[of_output[one] for one in prepared.outputs[column]] or [0] for column in columns]
+                values = np.array(list(map(np.sum if engine.importances_add_up else np.mean, shares)))
             total += values
             between_fits()
         return total / len(self._engines)

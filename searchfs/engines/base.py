@@ -105,6 +105,8 @@ class Engine:
     name: ClassVar[str]
     options: ClassVar[Mapping[str, Callable[[Any], bool]]]
     exact = True
+    # Shares of impurity add up over a column's one-hot outputs; weights are averaged.
+    importances_add_up = False
     # How many times longer than usual its pieces of work are.
     piece_scale = 1
 

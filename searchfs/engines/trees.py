@@ -25,6 +25,7 @@ class Trees(Engine):
     name = "trees"
     options: ClassVar = OPTIONS
     exact = False
+    importances_add_up = True
     # Subsets share nodes only within a piece.
     piece_scale = 5
 

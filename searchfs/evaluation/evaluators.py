@@ -24,9 +24,13 @@ class Setting:
     """What the default splits depend on."""
 
     stratify: bool = False
-    grouped: bool = False
+    n_groups: int = 0
     time_direction: int = 0
     seed: int = 0
+
+
+def _count(groups: Any) -> int:
+    return 0 if groups is None else len(pd.unique(np.asarray(groups).ravel()))
 
 
 def time_direction(X: Any) -> int:
@@ -89,7 +93,7 @@ class Evaluator:
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """Index pairs, as for a regressor with ``random_state=0``."""
-        setting = Setting(grouped=groups is not None, time_direction=time_direction(X))
+        setting = Setting(n_groups=_count(groups), time_direction=time_direction(X))
         yield from self.splitter(setting).split(X, y, groups)
 
 
@@ -105,16 +109,17 @@ class CrossValidation(Evaluator):
     cv: Any = None
 
     def splitter(self, setting: Setting) -> Any:
-        if self.cv is None and setting.time_direction and not setting.grouped:
+        if self.cv is None and setting.time_direction and not setting.n_groups:
             return _in_time(ms.TimeSeriesSplit(N_FOLDS), setting)
         if self.cv is None or isinstance(self.cv, Integral):
             kinds = (
                 (ms.GroupKFold, ms.StratifiedGroupKFold)
-                if setting.grouped
+                if setting.n_groups
                 else (ms.KFold, ms.StratifiedKFold)
             )
             if self.cv is None:
-                return kinds[setting.stratify](N_FOLDS, shuffle=True, random_state=setting.seed)
+                n_folds = min(N_FOLDS, max(setting.n_groups or N_FOLDS, 2))
+                return kinds[setting.stratify](n_folds, shuffle=True, random_state=setting.seed)
             return kinds[setting.stratify](self.cv)
         return seeded_splitter(ms.check_cv(self.cv), setting.seed)
 
@@ -134,10 +139,10 @@ class Holdout(Evaluator):
     def splitter(self, setting: Setting) -> Any:
         if self.X is not None or self.y is not None:
             raise ValueError("Holdout(X=, y=) takes both X and y, and is passed as evaluator=.")
-        if setting.time_direction and not setting.grouped:
+        if setting.time_direction and not setting.n_groups:
             return _in_time(_Tail(self.test_size), setting)
         kind = ms.StratifiedShuffleSplit if setting.stratify else ms.ShuffleSplit
-        kind = ms.GroupShuffleSplit if setting.grouped else kind
+        kind = ms.GroupShuffleSplit if setting.n_groups else kind
         return kind(1, test_size=self.test_size, random_state=setting.seed)
 
 
@@ -176,7 +181,7 @@ def make_folds(
 ) -> tuple[list[Split], str]:
     """The splits, and a few words that name them."""
     if isinstance(evaluator, Evaluator):
-        splitter = evaluator.splitter(Setting(stratify, groups is not None, time_direction(table.data), seed))
+        splitter = evaluator.splitter(Setting(stratify, _count(groups), time_direction(table.data), seed))
     else:
         splitter = seeded_splitter(evaluator, seed)
     rows = np.arange(table.n_rows)

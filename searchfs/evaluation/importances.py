@@ -15,8 +15,8 @@ from searchfs.evaluation.table import Table
 def model_importances(fitted: Any, labels: Sequence[Hashable]) -> Floats | None:
     """``feature_importances_`` or the size of ``coef_``, with one value for each input column.
 
-    The outputs of a column-wise pipeline step, such as one-hot columns, add up. Returns None if the
-    model has no importances, or a step before it mixes columns.
+    Over a column's one-hot outputs, importances add up and weights are averaged. Returns None if the
+    model has neither, or a step before it mixes columns.
     """
     steps, model = split_pipeline(fitted)
     values = getattr(model, "feature_importances_", None)
@@ -29,6 +29,8 @@ def model_importances(fitted: Any, labels: Sequence[Hashable]) -> Floats | None:
     sources = np.arange(len(labels))
     for step in steps:
         sources = origins(step, sources)
+    if not hasattr(model, "feature_importances_"):
+        values = values / np.bincount(sources)[sources]
     return np.bincount(sources, values, len(labels)).astype(np.float64)
 
 

@@ -30,7 +30,13 @@ class Judge:
 
     def response(self, model: Any) -> str:
         """The method of ``model`` whose output the metric takes."""
-        return next(name for name in self.metric.responses if hasattr(model, name))
+        for name in self.metric.responses:
+            if hasattr(model, name):
+                return name
+        raise ValueError(
+            f"{self.metric.name} needs {' or '.join(self.metric.responses)}, which {type(model).__name__} "
+            "does not have. Choose another scoring or loss."
+        )
 
     def of_model(self, model: Any, X: Any) -> float:
         if self.metric.form is None:

@@ -104,9 +104,9 @@ def choose_metric(estimator: Any, y: Any, scoring: Any, loss: Any) -> Metric:
     if scoring is not None:
         return _from_scoring(estimator, scoring, forms)
     if loss is not None:
-        return _from_loss(estimator, loss, forms)
+        return _from_loss(loss, forms)
     if is_regressor(estimator):
-        return _from_loss(estimator, sk.mean_squared_error, forms)
+        return _from_loss(sk.mean_squared_error, forms)
     if classes is None:
         return Metric("score", -1, sk.check_scoring(estimator), -1)
     if hasattr(estimator, PROBABILITY):
@@ -129,30 +129,20 @@ def _from_scoring(estimator: Any, scoring: Any, forms: dict[str, Form]) -> Metri
     if isinstance(scoring, str):
         name = scoring.removeprefix("neg_")
         sign = -1 if name == scoring else 1
-        return Metric(name, sign, scorer, -1, _responses_asked_by(scorer, estimator), forms.get(name))
+        return Metric(name, sign, scorer, -1, _responses_asked_by(scorer), forms.get(name))
     if isinstance(scorer, _SCORER):
-        return Metric(repr(scorer), -1, scorer, -1, _responses_asked_by(scorer, estimator))
+        return Metric(repr(scorer), -1, scorer, -1, _responses_asked_by(scorer))
     return Metric(getattr(scoring, "__name__", "score"), -1, scorer, -1)
 
 
-def _responses_asked_by(scorer: Any, estimator: Any) -> tuple[str, ...]:
+def _responses_asked_by(scorer: Any) -> tuple[str, ...]:
     """A scikit-learn scorer shows its methods in public only in its repr."""
     shown = repr(scorer).partition("response_method=")[2]
     places = {name: shown.find(repr(name)) for name in (PREDICT, PROBABILITY, DECISION)}
-    asked = tuple(sorted((name for name in places if places[name] >= 0), key=places.__getitem__))
-    return _offered(estimator, asked) if asked else ()
+    return tuple(sorted((name for name in places if places[name] >= 0), key=places.__getitem__))
 
 
-def _offered(estimator: Any, responses: tuple[str, ...]) -> tuple[str, ...]:
-    if not any(hasattr(estimator, response) for response in responses):
-        raise ValueError(
-            f"The metric needs {' or '.join(responses)}, which {type(estimator).__name__} does not have. "
-            "Choose another scoring or loss."
-        )
-    return responses
-
-
-def _from_loss(estimator: Any, loss: Any, forms: dict[str, Form]) -> Metric:
+def _from_loss(loss: Any, forms: dict[str, Form]) -> Metric:
     if isinstance(loss, str | _SCORER):
         raise TypeError(f"loss takes a function of (y_true, y_pred); got {loss!r}. Pass that as scoring=.")
     given = loss if isinstance(loss, Loss) else Loss(loss)
@@ -170,7 +160,7 @@ def _from_loss(estimator: Any, loss: Any, forms: dict[str, Form]) -> Metric:
         if given.func is function and given.response == needed:
             form = forms.get(name)
     name = "loss" if name == "<lambda>" else name
-    return Metric(name, 1, given, 1, _offered(estimator, (given.response,)), form)
+    return Metric(name, 1, given, 1, (given.response,), form)
 
 
 def check_takes_weights(metric: Metric) -> None:

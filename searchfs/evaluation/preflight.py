@@ -1,6 +1,7 @@
 """Faults that are better found before the search than after it."""
 
 import math
+import re
 import warnings
 from contextlib import suppress
 
@@ -69,9 +70,9 @@ def warn_if_fit_ignores_weights(problem: Problem) -> None:
 
 
 def check_columns(fitter: Fitter, columns: list[int]) -> None:
-    """Refuse text and gaps that the estimator cannot take, lest the search quietly go round them."""
+    """Refuse text, gaps and names that the estimator cannot take, lest the search quietly go round them."""
     problem = fitter.problem
-    faults = _awkward_columns(problem.table)
+    faults = _awkward_names(problem) | _awkward_columns(problem.table)
     suspects = [column for column in columns if column in faults]
     folds = range(len(problem.folds))
 
@@ -97,21 +98,27 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
             culprits[column] = next(filter(None, errors))
     if culprits:
         kinds = {
-            kind: [problem.table.labels[one] for one in culprits if faults[one] == kind] for kind in _KINDS
+            kind: [problem.table.labels[one] for one in culprits if faults[one] == kind] for kind in _ADVICE
         }
-        found = "; ".join(
-            f"{_KINDS[kind]} in {listing(labels, 50)}" for kind, labels in kinds.items() if labels
+        advice = " ".join(
+            _ADVICE[kind].format(listing(labels, 50)) for kind, labels in kinds.items() if labels
         )
         cause = next(iter(culprits.values()))
-        raise ValueError(
-            f"The estimator cannot take some columns of X: {found}. Put an encoder or an imputer in front of "
-            "it "
-            'in a Pipeline (OneHotEncoder(handle_unknown="ignore"), SimpleImputer()), or drop those columns. '
-            f"It says: {str(cause).splitlines()[0] if str(cause) else repr(cause)}"
-        ) from cause
+        raise ValueError(f"The estimator cannot take some columns of X. {advice} It says: {cause}") from cause
 
 
-_KINDS = {"text": "strings or other non-numbers", "gaps": "missing values (NaN) or infinity"}
+_ADVICE = {
+    "text": "There are strings or other non-numbers in {}: drop them, or encode them in a Pipeline, as with "
+    'OneHotEncoder(handle_unknown="ignore").',
+    "gaps": "There is NaN or infinity in {}: drop them, or put a SimpleImputer in a Pipeline.",
+    "name": "There is punctuation in the names {}: rename them.",
+}
+
+
+def _awkward_names(problem: Problem) -> dict[int, str]:
+    """LightGBM and XGBoost each refuse some punctuation."""
+    labels = enumerate(problem.table.labels)
+    return {column: "name" for column, label in labels if re.search(r'[][<{}":,]', str(label))}
 
 
 def _awkward_columns(table: Table) -> dict[int, str]:

@@ -100,6 +100,9 @@ def make_problem(
         y = np.asarray(y)
     if weights is not None:
         check_takes_weights(metric)
+        for fold, sides in enumerate(folds):
+            if not all(weights[rows].any() for rows in sides):
+                raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
     return Problem(
         estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows
     )

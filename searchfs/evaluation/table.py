@@ -124,11 +124,11 @@ class Table:
 
     @property
     def is_numeric(self) -> bool:
-        return all(dtype.kind in "biuf" for dtype in self.dtypes)
+        return all(dtype.kind in "biuf" and not isinstance(dtype, pd.SparseDtype) for dtype in self.dtypes)
 
     @property
     def has_single_precision(self) -> bool:
-        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in self.dtypes)
+        return any(dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 for dtype in self.dtypes)
 
     @property
     def is_light(self) -> bool:
