@@ -340,7 +340,7 @@ def towns(rng):
         {"noise": rng.normal(size=200), "town": rng.choice(list("abc"), 200), "size": rng.random(200)}
     )
     encoder = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
-    return X, 5 * (X["town"] == "b") + 3 * X["size"], encoder
+    return X, 10 * (X["town"] == "b") + 3 * X["size"], encoder
 
 
 @pytest.mark.parametrize("method", ["model", "permutation"])
