@@ -12,10 +12,12 @@ from searchfs.arrays import Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.ledger import Ledger, Status
 from searchfs.core.pareto import beats, undominated
+from searchfs.core.sorted_index import SortedIndex
 from searchfs.core.space import Space
 
 # The row of the subset with no columns at all, which is never evaluated.
 EMPTY = -1
+LONGEST_DICT = 170_000
 
 
 class Entry(NamedTuple):
@@ -40,6 +42,7 @@ class Archive:
         draw = random.Random(0).getrandbits
         self._codes = [draw(128) for _ in range(space.n_features)]
         self._rows: dict[int, int] = {} if space.n_fixed else {0: EMPTY}
+        self._older_rows = SortedIndex()
         self._record_rows = np.full(space.n_features + 1, EMPTY)
         self._record_losses = np.full(space.n_features + 1, np.inf)
         self._n_listed = 0
@@ -52,11 +55,13 @@ class Archive:
         return self._n_listed + self.n_unlisted
 
     def __contains__(self, subset: Subset) -> bool:
-        return self._key(subset) in self._rows
+        return self._row(subset) is not None
 
     def loss(self, subset: Subset) -> float:
         """The loss of a subset that was tried; ``inf`` if it failed or was raced out."""
-        return float(self.losses(np.array([self._rows[self._key(subset)]]))[0])
+        if (row := self._row(subset)) is None:
+            raise KeyError(subset)
+        return float(self.losses(np.array([row]))[0])
 
     def by_size(self) -> list[Entry]:
         """The best subset of each allowed size, with its loss, by rising size."""
@@ -103,10 +108,12 @@ class Archive:
         rows: list[int] = []
         new: list[int] = []
         next_row = len(self.ledger)
-        limit = next_row + budget
+        limit, has_older = next_row + budget, len(self._older_rows) > 0
         for place, flips in enumerate(batch.flips):
             key = base_key ^ code(flips[0]) if len(flips) == 1 else reduce(xor, map(code, flips), base_key)
             row = known.get(key)
+            if row is None and has_older:
+                row = self._older_rows.get(key)
             if row is None:
                 if next_row >= limit:
                     break
@@ -136,8 +143,15 @@ class Archive:
         """Forget the admitted subsets that a stop or an interrupt left without a score."""
         if len(self.ledger) > self._n_listed:
             self.ledger.truncate(self._n_listed)
-        while len(self._rows) > self._n_listed + (not self._space.n_fixed):
+        while len(self._rows) + len(self._older_rows) > self._n_listed + (not self._space.n_fixed):
             self._rows.popitem()
+        if len(self._rows) > LONGEST_DICT:
+            self._older_rows.add(self._rows)
+            self._rows.clear()
+
+    def _row(self, subset: Subset) -> int | None:
+        row = self._rows.get(key := self._key(subset))
+        return self._older_rows.get(key) if row is None and self._older_rows else row
 
     def _key(self, subset: Iterable[int]) -> int:
         return reduce(xor, map(self._codes.__getitem__, subset), 0)

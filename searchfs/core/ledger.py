@@ -24,7 +24,7 @@ class Ledger:
 
     def __init__(self, n_features: int, n_folds: int) -> None:
         self._bases: list[Subset] = []
-        self._flips = array("H" if n_features < 2**16 else "I")
+        self._flips = array(np.min_scalar_type(n_features).char)
         self._offsets = array("Q", [0])
         self.sizes = np.zeros(0, np.int32)
         self.status = np.zeros(0, np.int8)
@@ -54,8 +54,12 @@ class Ledger:
 
     def resize(self, capacity: int) -> None:
         def resized(values: Array) -> Array:
-            spare = np.zeros((capacity - len(self), *values.shape[1:]), values.dtype)
-            return np.concatenate([values[: len(self)], spare])
+            if capacity <= len(values):
+                return values[:capacity]
+            # Spare rows take no memory until they are written.
+            larger = np.zeros((capacity, *values.shape[1:]), values.dtype)
+            larger[: len(self)] = values[: len(self)]
+            return larger
 
         self.sizes, self.status = resized(self.sizes), resized(self.status)
         self.losses, self.fold_losses = resized(self.losses), resized(self.fold_losses)
