@@ -53,8 +53,9 @@ def measure(n_rows, n_columns, strategy, options):
     tenth = counts[-1] / 10
     costs = np.diff(np.interp(np.arange(11) * tenth, counts, clock)) / max(tenth, 1) * 1e6
     return (
-        f"{n_rows:,} x {n_columns:,}{', pandas' * as_frame}", strategy, f"{result.n_evals:,}", f"{elapsed:.3g}",
-        f"{megabytes:.0f}", f"{peak / 1e6:.0f}", f"{costs[0]:.0f}, {costs[-1]:.0f}" if len(marks) > 10 else "",
+        f"{n_rows:,} x {n_columns:,}{', pandas' * as_frame}", strategy, f"{result.n_evals:,}",
+        f"{elapsed:.3g}", f"{megabytes:.0f}", f"{peak / 1e6:.0f}",
+        f"{costs[0]:.0f}, {costs[-1]:.0f}" if len(marks) > 10 else "",
     )  # fmt: skip
 
 

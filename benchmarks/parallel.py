@@ -40,7 +40,7 @@ def one_against_two(cases, **timing):
 
 def slow():
     """The time includes starting and ending the worker."""
-    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=24)
+    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=57)
     one_against_two({"SVC, spambase": call}, repeats=1)
 
 
@@ -62,20 +62,21 @@ def fast():
 
 def engines():
     cases = {
-        "Ridge, madelon": search("madelon", Ridge(), n_features=20),
-        "Logistic, spambase": search("spambase", scaled(LogisticRegression()), n_features=5),
-        "kNN, sonar": search("sonar", scaled(KNeighborsClassifier()), n_features=10),
+        "Ridge, madelon": search("madelon", Ridge(), max_features=20),
+        "Logistic, spambase": search("spambase", scaled(LogisticRegression()), max_features=20),
+        "kNN, madelon": search("madelon", scaled(KNeighborsClassifier()), max_evals=300),
+        "kNN, sonar": search("sonar", scaled(KNeighborsClassifier()), max_features=10),
         "kNN, sonar, annealing": search("sonar", scaled(KNeighborsClassifier()), "annealing", max_evals=300),
-        "Forest, sonar": search("sonar", RandomForestClassifier(), "nsga2", max_evals=40, max_features=2),
+        "Forest, sonar": search("sonar", RandomForestClassifier(), max_features=2),
     }
-    one_against_two(cases, patience=1)
+    one_against_two(cases, patience=0.5)
 
 
 def journal():
     cases = {
         "BayesianRidge, refitted": search("spambase", BayesianRidge(), max_evals=200),
-        "Logistic engine": search("spambase", scaled(LogisticRegression()), n_features=5),
-        "Linear engine": search("madelon", Ridge(), n_features=20),
+        "Logistic engine": search("spambase", scaled(LogisticRegression()), max_features=5),
+        "Linear engine": search("madelon", Ridge(), max_features=20),
         "minimize(sum)": partial(searchfs.minimize, sum, 15, "exhaustive", progress=False),
     }
     header("Search", "Evaluations", "No journal, s", "Writing, s", "Replaying, s", "File, kB")

@@ -85,5 +85,5 @@ def hire_at_once(monkeypatch):
     """Have every batch wait for the workers and go to them alone, however quick its fits."""
     is_ready = pools.Processes.is_ready
     monkeypatch.setattr(crew.Crew, "pays", lambda self, n_cells: not self._given_up)
-    monkeypatch.setattr(pools.Processes, "leaves_a_core", False)
+    monkeypatch.setattr(pools.Processes, "can_leave_a_core", False)
     monkeypatch.setattr(pools.Processes, "is_ready", lambda self: wait_until(lambda: is_ready(self)) or True)

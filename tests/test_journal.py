@@ -346,7 +346,8 @@ PRAGMA user_version = 1;
 CREATE TABLE problems (fingerprint TEXT PRIMARY KEY, problem INTEGER NOT NULL);
 CREATE TABLE losses (problem INTEGER, subset BLOB, fold INTEGER, loss REAL,
                      PRIMARY KEY (problem, subset, fold)) WITHOUT ROWID;
-CREATE TABLE importances (problem INTEGER, subset BLOB, importances BLOB NOT NULL, PRIMARY KEY (problem, subset));
+CREATE TABLE importances (problem INTEGER, subset BLOB, importances BLOB NOT NULL,
+                          PRIMARY KEY (problem, subset));
 INSERT INTO problems VALUES ('c0ffee', 7);
 INSERT INTO losses VALUES (7, x'a0eaac1b1200934ef2f146e059bdaf6b', 0, 0.25);
 INSERT INTO losses VALUES (7, x'a0eaac1b1200934ef2f146e059bdaf6b', 1, NULL);

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from stand_ins import Traced, assert_same, fits, is_alive, script, table, wait_until
 
 import searchfs
+from searchfs.core import archive
 from searchfs.core import run as core
 from searchfs.core.run import Run
 from searchfs.engines import accelerated
@@ -91,6 +92,21 @@ def test_memory_does_not_grow_with_an_exhaustive_search():
 
     searchfs.search(Ridge(), *table(18, 100), "exhaustive", cv=2)
     assert peak(24) < 1.5 * peak(22)
+
+
+@pytest.mark.parametrize("fixed", [(), [0]])
+def test_the_compact_index_of_a_long_search_forgets_nothing(fixed, monkeypatch):
+    def again(run):
+        entries, n_evals = run.archive.entries(), run.n_evals
+        assert all(subset in run.archive and run.archive.loss(subset) == loss for subset, loss in entries)
+        assert run.evaluate([subset for subset, _ in entries]).tolist() == [loss for _, loss in entries]
+        assert run.n_evals == n_evals
+
+    strategies = ["annealing", "nsga2", "sffs", again]
+    call = partial(searchfs.search, Ridge(), *table(12), strategies, max_evals=600, fixed=fixed)
+    expected = call()
+    monkeypatch.setattr(archive, "LONGEST_DICT", 30)
+    assert_same(call(), expected)
 
 
 SEARCH = """

@@ -25,7 +25,7 @@ from xgboost import XGBRegressor
 
 import searchfs
 from searchfs.engines import accelerated
-from searchfs.evaluation import pools
+from searchfs.evaluation import crew, pools
 from searchfs.evaluation.threads import single_threaded
 
 X, y = table()
@@ -82,14 +82,18 @@ def awkward_estimator(trace):
     return Awkward(trace)
 
 
-def awkward_search(trace, expected=(ConvergenceWarning, FitFailedWarning), **options):
+def search_awkwardly(trace, **options):
+    warnings.filterwarnings("error", "an error by")
+    return searchfs.search(
+        awkward_estimator(trace), X, y, IN_TURN, cv=3, max_evals=120, race=True,
+        loss=lambda y, predicted: abs(y - predicted).mean(), **options,
+    )  # fmt: skip
+
+
+def checked_search(trace, **options):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        warnings.filterwarnings("error", "an error by")
-        result = searchfs.search(
-            awkward_estimator(trace), X, y, IN_TURN, cv=3, max_evals=120, race=True,
-            loss=lambda y, predicted: abs(y - predicted).mean(), **options,
-        )  # fmt: skip
-    assert tuple(dict.fromkeys(one.category for one in caught)) == expected
+        result = search_awkwardly(trace, **options)
+    assert {one.category for one in caught} == {ConvergenceWarning, FitFailedWarning}
     # Pickled code has another file name, so its warning is not known for a repeat of this process's.
     assert len(caught) <= 3
     causes = {cause.partition(":")[0] for cause in result.findings.failures.values()}
@@ -100,7 +104,7 @@ def awkward_search(trace, expected=(ConvergenceWarning, FitFailedWarning), **opt
 def test_workers_give_the_same_search_get_the_data_once_and_end(eager, trace, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(pools, "SHARED_BYTES", 100)
-    result = awkward_search(trace, n_jobs=2, journal=tmp_path / "run.db")
+    result = checked_search(trace, n_jobs=2, journal=tmp_path / "run.db")
     workers, arrivals = set(fits(trace)), fits(f"{trace}.arrivals")
     assert os.getpid() not in workers
     assert len(set(arrivals)) <= 2
@@ -108,8 +112,11 @@ def test_workers_give_the_same_search_get_the_data_once_and_end(eager, trace, tm
     assert all(arrivals.count(worker) == 2 for worker in workers)
     assert not any(map(is_alive, workers))
     assert not list(tmp_path.glob("searchfs-*"))
-    assert_same(result, awkward_search(trace))
-    assert_same(result, awkward_search(trace, (FitFailedWarning,), journal=tmp_path / "run.db"))
+    assert_same(result, checked_search(trace))
+    n_fits = len(fits(trace))
+    with pytest.warns((ConvergenceWarning, FitFailedWarning)):
+        assert_same(result, search_awkwardly(trace, journal=tmp_path / "run.db"))
+    assert len(fits(trace)) - n_fits <= 3 * len(result.findings.failures)
 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
@@ -120,20 +127,22 @@ def test_other_backends_give_the_same_search(backend, eager):
     assert_same(result, call())
 
 
-def test_this_process_fits_beside_its_workers(trace):
+def test_this_process_fits_beside_one_worker_until_fits_turn_long(trace, monkeypatch):
     def func(subset):
         Traced(trace, pause=0.01).fit(X, y)
         return sum(subset) % 7
 
-    def both_have_fitted(run):
-        return len(set(fits(trace)[-20:])) == 2
+    def has_had_both_pools(run):
+        workers = set(fits(trace)) - {os.getpid()}
+        if workers:
+            monkeypatch.setattr(crew, "LONGEST_OWN_FIT", 0)
+        return len(workers) == 1 + 2
 
-    result = searchfs.minimize(func, 30, "nsga2", n_jobs=2, stop=both_have_fitted, max_evals=20_000)
-    assert len(set(fits(trace))) == 2
-    assert os.getpid() in fits(trace)
-    assert list(result.history.loss) == [
-        sum(int(name[1:]) for name in names) % 7 for names in result.history.features
-    ]
+    result = searchfs.minimize(func, 30, "nsga2", n_jobs=2, stop=has_had_both_pools, max_evals=10_000)
+    assert len(set(fits(trace))) == 4
+    assert len(fits(trace)) == result.n_evals
+    subsets = [[int(name[1:]) for name in names] for names in result.history.features]
+    assert list(result.history.loss) == [sum(subset) % 7 for subset in subsets]
 
 
 def test_a_quick_search_starts_no_worker(monkeypatch):
@@ -183,7 +192,7 @@ def test_a_killed_worker_is_replaced(eager, tmp_path):
 
 
 def test_a_fit_that_kills_every_worker_ends_the_search(eager, monkeypatch):
-    monkeypatch.setattr("searchfs.evaluation.crew.MOST_DEATHS", 2)
+    monkeypatch.setattr(crew, "MOST_DEATHS", 2)
     with pytest.raises(TerminatedWorkerError):
         searchfs.minimize(killing(None), 4, "exhaustive", n_jobs=2)
 
@@ -233,11 +242,11 @@ def test_engine_threads_give_the_same_search(model, monkeypatch):
 
 def test_a_cluster_gives_the_same_search(client, trace):
     with joblib.parallel_config(backend="dask"):
-        result = awkward_search(trace)
+        result = checked_search(trace)
     workers = set(client.run(os.getpid).values())
     assert workers & set(fits(trace))
     assert sorted(fits(f"{trace}.arrivals")) == sorted([*workers, *workers])
-    assert_same(result, awkward_search(trace))
+    assert_same(result, checked_search(trace))
     plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
     assert "searchfs" not in str(plugins)
 

@@ -15,7 +15,7 @@ from searchfs.engines.base import Engine
 # A piece of work is short enough to be interrupted, and its predictions stay in the cache.
 PIECE_SECONDS = 0.02
 # Shorter pieces are mostly Python, in which threads only wait for each other.
-WORTH_THREADS = 0.001
+WORTH_THREADS = 0.002
 TYPICAL_SIZE = 10
 
 

@@ -24,7 +24,7 @@ Cell = tuple[Subset, int, Action]
 Outcome = Any
 
 # After this long a worker reports what it has, so that a crash loses little even if fits turn slow.
-LONGEST_CHUNK_SECONDS = 0.3
+LONGEST_CHUNK_SECONDS = 0.5
 
 
 def undefined_loss(loss: float, fold: int) -> ValueError:
@@ -96,7 +96,7 @@ def withdraw(key: str) -> None:
 def run_chunk(key: str, cells: list[Cell]) -> Report:
     posted, started = _posts[os.getpid(), key], time.perf_counter()
     outcomes: list[Outcome] = []
-    with one_thread():
+    with one_thread(with_blas=not posted.at_home):
         for cell in cells:
             outcome = attempt(posted.task, *cell)
             travels = isinstance(outcome, Exception) and not posted.at_home

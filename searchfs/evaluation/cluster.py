@@ -31,8 +31,9 @@ class Cluster(Pool):
     def start(self, task: Task) -> None:
         super().start(task)
         client, self._counted = self._backend.client, time.perf_counter()
+        delivery = _Delivery(self._key, chunks.pack(task))
         self._cleanup.callback(client.unregister_worker_plugin, self._key)
-        client.register_plugin(_Delivery(self._key, chunks.pack(task)), name=self._key)
+        client.register_plugin(delivery, name=self._key)
         self._executor = client.get_executor(pure=False)
         self._cleanup.callback(self._executor.shutdown, wait=False)
 

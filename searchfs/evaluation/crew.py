@@ -14,14 +14,17 @@ from typing import Any
 from joblib import effective_n_jobs
 from joblib.parallel import LokyBackend, get_active_backend
 
-from searchfs.evaluation.chunks import Cell, Outcome, Report, Task, attempt
+from searchfs.evaluation.chunks import LONGEST_CHUNK_SECONDS, Cell, Outcome, Report, Task, attempt
 from searchfs.evaluation.pools import Borrowed, Pool, Processes
 
 # All in seconds. Workers take a second or two to start, during which this process goes on fitting.
 WORTH_STARTING, LONGEST_ALONE, SHORTEST_TRIAL = 1.5, 1.0, 0.2
 # Less work than this in a cell, or in a batch, is done before a worker could have answered.
 QUICKEST_CELL, QUICKEST_BATCH = 1e-4, 0.02
-CHUNK_SECONDS = 0.1
+# Chunks grow with the pool, or sending them would take all of this process's time.
+CHUNK_SECONDS, CHUNK_SECONDS_A_WORKER = 0.1, 0.01
+# While this process fits it collects nothing, and a crash would lose what the workers have finished.
+LONGEST_OWN_FIT = 1.0
 MOST_DEATHS = 3
 
 Place = tuple[int, int]
@@ -38,7 +41,7 @@ class Crew:
     """Starts its pool once that pays, keeps it until ``close``, and replaces it if a worker dies."""
 
     def __init__(self, task: Task, kind: type[Pool], backend: Any, n_jobs: int, at_once: bool) -> None:
-        self._task, self._hiring = task, lambda: kind(backend, n_jobs)
+        self._task, self._kind, self._backend, self._n_jobs = task, kind, backend, n_jobs
         self._at_once = at_once
         self._pool: Pool | None = None
         self._given_up = False
@@ -71,7 +74,7 @@ class Crew:
         landed: SimpleQueue[Future[Report]] = SimpleQueue()
         returned: deque[_Chunk] = deque()
         while n_left or flying or returned:
-            pool = self._ready_pool()
+            pool = self._ready_pool(is_idle=not flying)
             while pool and (returned or n_left) and len(flying) < self._room(pool, n_left):
                 if not returned:
                     length = self._chunk_length(pool, n_left)
@@ -84,10 +87,10 @@ class Crew:
             outcomes = []
             if returned and self._given_up:
                 outcomes = [(place, self.attempt_here(*cell)) for place, cell in returned.popleft().jobs]
-            elif n_left and (pool is None or pool.leaves_a_core):
+            elif n_left and (self._given_up or (self._fits_are_short and (not pool or pool.leaves_a_core))):
                 outcomes = [(place, self.attempt_here(*cell)) for place, cell in islice(jobs, 1)]
                 n_left = n_left - 1 if outcomes else 0
-            elif flying or returned:
+            elif n_left or flying or returned:
                 with suppress(Empty):
                     landed.put(landed.get(timeout=CHUNK_SECONDS))
             while not landed.empty():
@@ -95,12 +98,21 @@ class Crew:
                 outcomes += self._received(future, *flying.pop(future), returned)
             yield outcomes
 
-    def _ready_pool(self) -> Pool | None:
+    @property
+    def _fits_are_short(self) -> bool:
+        return self._cell_seconds < LONGEST_OWN_FIT
+
+    def _ready_pool(self, is_idle: bool) -> Pool | None:
         if self._given_up:
             return None
+        if self._pool and self._pool.leaves_a_core and not self._fits_are_short:
+            # Fits have turned long: this pool runs dry, and a full one takes its place.
+            if not is_idle:
+                return None
+            self.close()
         try:
             if self._pool is None:
-                self._pool = self._hiring()
+                self._pool = self._kind(self._backend, self._n_jobs, self._fits_are_short)
                 self._pool.start(self._task)
             return self._pool if self._pool.is_ready() else None
         except Exception as error:
@@ -118,7 +130,8 @@ class Crew:
         return pool.size * (2 if n_left > pool.size + pool.leaves_a_core else 1)
 
     def _chunk_length(self, pool: Pool, n_left: int) -> int:
-        timely = int(CHUNK_SECONDS / self._cell_seconds) if self._cell_seconds else 1
+        seconds = min(max(CHUNK_SECONDS, CHUNK_SECONDS_A_WORKER * pool.size), LONGEST_CHUNK_SECONDS)
+        timely = int(seconds / self._cell_seconds) if self._cell_seconds else 1
         return max(min(timely, n_left // (2 * (pool.size + pool.leaves_a_core))), 1)
 
     def _received(

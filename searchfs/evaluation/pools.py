@@ -7,7 +7,7 @@ import signal
 import tempfile
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from pathlib import Path
 from pickle import PickleBuffer
@@ -36,9 +36,10 @@ class Pool:
         Whether the calling process is one of the ``n_jobs``, and fits too.
     """
 
-    leaves_a_core = False
+    can_leave_a_core = False
 
-    def __init__(self, backend: Any, n_jobs: int) -> None:
+    def __init__(self, backend: Any, n_jobs: int, fits_are_short: bool) -> None:
+        self.leaves_a_core = self.can_leave_a_core and fits_are_short
         self._backend, self.size = backend, n_jobs - self.leaves_a_core
         self._key = f"searchfs-{uuid4().hex}"
         self._cleanup = ExitStack()
@@ -60,7 +61,7 @@ class Pool:
 class Processes(Pool):
     """joblib's default. They are the search's own, so that ending them ends nobody else's work."""
 
-    leaves_a_core = True
+    can_leave_a_core = True
 
     def start(self, task: Task) -> None:
         large: list[Any] = []
@@ -111,16 +112,21 @@ class Borrowed(Pool):
     """Threads, or any other backend. One that shares no memory gets the task with every chunk."""
 
     def start(self, task: Task) -> None:
-        super().start(task)
         backend = self._backend = copy.copy(self._backend)
+        self._unfinished: set[Future[Report]] = set()
         self._packed = b"" if getattr(backend, "supports_sharedmem", False) else chunks.pack(task)
         self._cleanup.enter_context(joblib.Parallel(self.size, backend=backend))
         backend.start_call()
         self._cleanup.callback(backend.stop_call)
+        if not self._packed:
+            # A thread cannot be killed.
+            self._cleanup.callback(lambda: wait(self._unfinished.copy()))
+        super().start(task)
 
     def submit(self, cells: list[Cell]) -> Future[Report]:
         future: Future[Report] = Future()
-        future.set_running_or_notify_cancel()
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
 
         def finish(answer: Any) -> None:
             try:

@@ -22,9 +22,13 @@ def _native_pools(n_modules: int) -> Any:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Limit BLAS, OpenMP and joblib."""
-    with _native_pools(len(sys.modules)).limit(limits=1), parallel_config(backend="sequential"):
+def one_thread(with_blas: bool = True) -> Iterator[None]:
+    """Limit OpenMP and joblib in this thread, and BLAS, whose limit is that of the whole process."""
+    pools = _native_pools(len(sys.modules))
+    with (
+        (pools if with_blas else pools.select(user_api="openmp")).limit(limits=1),
+        parallel_config(backend="sequential"),
+    ):
         yield
 
 

@@ -12,7 +12,7 @@ from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Failures, Filling, Objective
 from searchfs.evaluation.chunks import Action, Task, attempt, finite_loss
-from searchfs.evaluation.crew import Crew, Job, hire
+from searchfs.evaluation.crew import Crew, Job, Place, hire
 from searchfs.evaluation.threads import one_thread
 
 __all__ = ["Workers", "attempt"]
@@ -43,7 +43,7 @@ class Workers(Objective):
 
     def on_each_fold(self, action: Action, columns: Subset, between_fits: Callable[[], None]) -> list[Any]:
         """``action(task, columns, fold)`` for every fold. Raises the error of the first that fails."""
-        crew, outcomes = self._crew, {}
+        crew, outcomes = self._crew, dict[Place, Any]()
         jobs = (((0, fold), (columns, fold, action)) for fold in range(self.n_folds))
         with self._thread_limit():
             if crew and crew.pays(self.n_folds):
