@@ -1,6 +1,7 @@
 """Proposals that do not waste the budget, for the strategies that draw at random."""
 
 from collections.abc import Callable
+from functools import partial
 
 from searchfs.core.batch import Subset
 from searchfs.core.run import Run
@@ -26,10 +27,9 @@ def several_unseen(run: Run, draw: Callable[[], Subset], count: int) -> list[Sub
     return [unseen(run, draw, taken) for _ in range(count)]
 
 
-def first_subsets(run: Run, count: int) -> list[Subset]:
+def first_subsets(run: Run, count: int, draw: Callable[[], Subset] | None = None) -> list[Subset]:
     """The starts, brought within the bounds, and random subsets of mixed sizes up to ``count``."""
     subsets = list(dict.fromkeys(run.space.repair(start, run.rng) for start in run.starts))
     taken = set(subsets)
-    return subsets + [
-        unseen(run, lambda: run.space.sample(run.rng), taken) for _ in range(count - len(subsets))
-    ]
+    draw = draw or partial(run.space.sample, run.rng)
+    return subsets + [unseen(run, draw, taken) for _ in range(count - len(subsets))]

@@ -1,6 +1,6 @@
 """Taking batches through the objective and into the archive."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -28,6 +28,7 @@ class Scorer:
         self._n_folds = objective.n_folds
         self._status = Status.EXACT if objective.exact else Status.ESTIMATED
         self._has_doubted = self._has_raced = False
+        self._folds = list(range(self._n_folds))
 
     def score(self, batch: Batch, rows: Ints, new: list[int]) -> None:
         """Score the ``new`` places on all folds, and complete what was raced out."""
@@ -40,17 +41,19 @@ class Scorer:
             # So that a search cut short in its first race has an answer.
             self._score(batch, rows, places[:1], self._n_folds)
             places = places[1:]
+        # Races against the front open on each fold in turn, or the search would fit the first one.
+        self._folds = self._folds[1:] + self._folds[:1] if against_front else sorted(self._folds)
         place_of = dict(zip(rows[places].tolist(), places, strict=True))
         for n_scored in range(1, self._n_folds + 1):
             self._score(batch, rows, places, n_scored)
             if places and n_scored < self._n_folds:
-                survivors = racing.better_half(self._archive, rows[places], n_scored, against_front)
+                survivors = racing.survivors(self._archive, rows[places], n_scored, against_front)
                 places = [place_of[row] for row in survivors.tolist()]
 
     def score_keeping_records(self, batch: Batch, records: Records) -> None:
         """Score new subsets, and list in the archive only those that break a record."""
         archive, losses = self._archive, np.full((len(batch), self._n_folds), np.nan)
-        with closing(self._finished_parts(batch, losses)) as parts:
+        with closing(self._finished_parts(batch, losses, range(self._n_folds))) as parts:
             for part in parts:
                 places = records.broken_by(losses[part].mean(axis=1), np.array(batch[part].sizes))
                 archive.n_unlisted += len(losses[part]) - len(places)
@@ -71,14 +74,20 @@ class Scorer:
         if len(places) < len(batch):
             batch, rows = batch.take(places), rows[places]
         losses = self._archive.ledger.fold_losses[rows]
-        with closing(self._finished_parts(batch, losses[:, :n_folds])) as parts:
+        folds = self._folds[:n_folds] if n_folds < self._n_folds else range(n_folds)
+        wanted = losses if n_folds == self._n_folds else losses.take(folds, axis=1)
+        with closing(self._finished_parts(batch, wanted, folds)) as parts:
             for part in parts:
+                if wanted is not losses:
+                    losses[part, folds] = wanted[part]
                 self._archive.record(rows[part], losses[part], self._status)
 
-    def _finished_parts(self, batch: Batch, losses: Floats) -> Generator[slice, None, None]:
+    def _finished_parts(
+        self, batch: Batch, losses: Floats, folds: Sequence[int]
+    ) -> Generator[slice, None, None]:
         """Have ``losses`` filled, and yield its rows as they are completed."""
         columns, n_done = self._space.to_columns(batch), 0
-        with closing(self._objective.fill(columns, range(losses.shape[1]), losses)) as filling:
+        with closing(self._objective.fill(columns, folds, losses)) as filling:
             for done in filling:
                 if done > n_done:
                     yield slice(n_done, done)
@@ -88,7 +97,9 @@ class Scorer:
                     break
         if self._is_in_doubt():
             self._raise_if_nothing_fits()
-            for rest in self._finished_parts(batch[n_done:], losses[n_done:]) if n_done < len(batch) else ():
+            for rest in (
+                self._finished_parts(batch[n_done:], losses[n_done:], folds) if n_done < len(batch) else ()
+            ):
                 yield slice(n_done + rest.start, n_done + rest.stop)
 
     def _is_in_doubt(self) -> bool:

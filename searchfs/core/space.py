@@ -105,6 +105,11 @@ class Space:
             size = self.min_size + int((n_sizes + 1) ** rng.random()) - 1
         return self.resize((), size, rng)
 
+    def sample_evenly(self, rng: Generator) -> Subset:
+        """A random subset of any allowed size with equal chance, however large."""
+        size = rng.integers(self.min_size, self.max_size + 1)
+        return tuple(sorted(rng.choice(self.n_features, size, replace=False).tolist()))
+
     def neighbour(self, subset: Subset, rng: Generator) -> Subset:
         """``subset`` after one add, drop or swap within the bounds. Adds and drops are equally likely."""
         size = len(subset)
@@ -130,6 +135,16 @@ class Space:
         coins = rng.random(len(differing)).tolist()
         shared.update([feature for feature, coin in zip(differing, coins, strict=True) if coin < 0.5])
         return self.repair(tuple(sorted(shared)), rng)
+
+    def borrow(self, subset: Subset, lender: Subset, rng: Generator) -> Subset:
+        """``subset`` with one more of the lender's features, half the time in place of one of its own."""
+        offered = sorted(set(lender).difference(subset))
+        if not offered:
+            return self.neighbour(subset, rng)
+        features = list(subset)
+        if features and (len(features) >= self.max_size or rng.random() < 0.5):
+            del features[int(rng.random() * len(features))]
+        return tuple(sorted([*features, offered[int(rng.random() * len(offered))]]))
 
     def repair(self, subset: Subset, rng: Generator) -> Subset:
         """``subset``, brought to the nearest allowed size."""

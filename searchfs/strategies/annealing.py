@@ -17,7 +17,7 @@ from searchfs.registry import register_strategy
 
 N_PROBES = 10
 # The first temperature as a share of a typical move's effect, and the last as a share of the first.
-FIRST_HEAT, LAST_HEAT = 0.3, 0.01
+FIRST_HEAT, LAST_HEAT = 0.3, 0.05
 
 
 @register_strategy("annealing")

@@ -14,8 +14,12 @@ from searchfs.checks import check_number
 from searchfs.core.batch import Batch, Subset, flip
 from searchfs.core.proposals import first_subsets, several_unseen
 from searchfs.core.run import Run
+from searchfs.core.space import WIDEST_START
 from searchfs.core.turns import Strategy
 from searchfs.registry import register_strategy
+
+# The chances that a mate is chosen by its loss alone, and that a mutation simply adds a feature.
+MATE_BY_LOSS, GROWTH = 0.5, 0.3
 
 
 class Individual(NamedTuple):
@@ -42,15 +46,16 @@ def _fitness_type(n_objectives: int) -> Callable[[tuple[float, ...]], Any]:
 class _Genetic(Strategy):
     population: int = 40
     generations: int | None = None
-    crossover_rate: float = 0.6
-    mutation_rate: float = 0.8
-    tournament: int = 2
+    crossover_rate: float = 0.8
+    mutation_rate: float = 0.5
+    tournament: int | None = None
 
     n_objectives: ClassVar[int]
 
     def __post_init__(self) -> None:
         check_number("population", self.population, Integral, low=2)
-        check_number("tournament", self.tournament, Integral, low=1)
+        if self.tournament is not None:
+            check_number("tournament", self.tournament, Integral, low=1)
         if self.generations is not None:
             check_number("generations", self.generations, Integral, low=0)
         for name in ("crossover_rate", "mutation_rate"):
@@ -65,29 +70,49 @@ class _Genetic(Strategy):
             if run.exhausted:
                 return
             if ranked:
-                offspring = self._offspring(run, [individual.subset for individual in ranked])
+                offspring = self._offspring(run, ranked)
             else:
-                offspring = several_unseen(run, partial(run.space.sample, run.rng), self.population)
+                offspring = several_unseen(run, partial(run.space.sample_evenly, run.rng), self.population)
             ranked = self._survivors(ranked, self._scored(run, offspring))
 
     def _first_generation(self, run: Run) -> list[Subset]:
-        return first_subsets(run, self.population)
+        space, rng = run.space, run.rng
+        n_sizes = min(space.max_size - space.min_size, WIDEST_START) + 1
 
-    def _offspring(self, run: Run, ranked: list[Subset]) -> list[Subset]:
-        return several_unseen(run, partial(self._child, run, ranked), self.population)
+        def draw() -> Subset:
+            # Wider than ``sample``'s own sizes: crossover can only hand on what is in the population.
+            return space.sample(rng, space.min_size + int(n_sizes * rng.random() ** 2.5))
 
-    def _child(self, run: Run, ranked: list[Subset]) -> Subset:
+        return first_subsets(run, self.population, draw)
+
+    def _offspring(self, run: Run, ranked: list[Individual]) -> list[Subset]:
+        by_loss = sorted(ranked, key=lambda individual: individual.fitness.values)
+        return several_unseen(run, partial(self._child, run, ranked, by_loss), self.population)
+
+    def _child(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
         child = self._parent(run, ranked)
         if run.rng.random() < self.crossover_rate:
-            child = run.space.crossover(child, self._parent(run, ranked), run.rng)
+            mate = self._parent(run, by_loss if self._mates_by_loss(run) else ranked)
+            child = run.space.crossover(child, mate, run.rng)
         return self._mutated(run, child)
 
-    def _parent(self, run: Run, ranked: list[Subset]) -> Subset:
+    @property
+    def _n_rivals(self) -> int:
+        return self.tournament or 4
+
+    def _mates_by_loss(self, run: Run) -> bool:
+        return run.rng.random() < MATE_BY_LOSS
+
+    def _parent(self, run: Run, ranked: list[Individual]) -> Subset:
         """The winner of a tournament: the lowest of that many uniform ranks, in one draw."""
-        return ranked[int(len(ranked) * (1 - (1 - run.rng.random()) ** (1 / self.tournament)))]
+        return ranked[int(len(ranked) * (1 - (1 - run.rng.random()) ** (1 / self._n_rivals)))].subset
 
     def _mutated(self, run: Run, subset: Subset) -> Subset:
-        return run.space.neighbour(subset, run.rng) if run.rng.random() < self.mutation_rate else subset
+        if run.rng.random() >= self.mutation_rate:
+            return subset
+        if len(subset) < run.space.max_size and run.rng.random() < GROWTH:
+            return run.space.resize(subset, len(subset) + 1, run.rng)
+        return run.space.neighbour(subset, run.rng)
 
     def _scored(self, run: Run, subsets: list[Subset]) -> list[Individual]:
         fitness = _fitness_type(self.n_objectives)
@@ -117,9 +142,9 @@ class OneMax(_Genetic):
     population : int, default=40
     generations : int, optional
         By default it runs until the budget is spent.
-    crossover_rate, mutation_rate : float
+    crossover_rate, mutation_rate : float, default=0.8, 0.5
         The chances that a child has two parents, and that it adds, drops or swaps a feature.
-    tournament : int
+    tournament : int, default=4
         How many compete to be a parent.
     """
 
@@ -137,7 +162,8 @@ class NSGA2(_Genetic):
     """NSGA-II (Deb et al., 2002), with the loss and the size as objectives.
 
     It has the options of ``OneMax``. ``textbook=True`` gives the baseline of the literature: a fair coin
-    for each feature at the start, and each flipped with probability one over their number.
+    for each feature at the start, each flipped with probability one over their number, and binary
+    tournaments on rank and crowding alone.
     """
 
     textbook: bool = False
@@ -153,6 +179,13 @@ class NSGA2(_Genetic):
         if not self.textbook:
             return super()._mutated(run, subset)
         return self._flipped(run, subset, 1 / max(run.space.n_features, 1))
+
+    @property
+    def _n_rivals(self) -> int:
+        return self.tournament or (2 if self.textbook else 4)
+
+    def _mates_by_loss(self, run: Run) -> bool:
+        return not self.textbook and super()._mates_by_loss(run)
 
     @staticmethod
     def _flipped(run: Run, subset: Subset, chance: float) -> Subset:
