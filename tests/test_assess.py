@@ -219,7 +219,7 @@ def test_refusals(options, message):
 
 def test_a_fault_names_its_outer_fold():
     with pytest.raises(ValueError, match="outer fold 0") as caught:
-        assess(Ridge(), X, y, "sfs", groups=np.arange(len(X)) % 5, n_features=1)
+        assess(Ridge(), X, y, "sfs", groups=np.arange(len(X)) % 5, cv=5, n_features=1)
     assert caught.value.result.n_features == 1
 
 

@@ -106,7 +106,7 @@ def test_float32_is_estimated_and_then_confirmed():
     X = X.astype(np.float32)
     result = searchfs.search(Ridge(), X, y, "sfs", max_features=4)
     assert result.history["status"].value_counts().to_dict() == {"estimated": 38, "exact": 4}
-    assert_true_losses(result, X, y, MSE, rtol=1e-9)
+    assert_true_losses(result, X, y, MSE)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xgboost
 from datasets import load
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import PCA
@@ -224,21 +224,30 @@ def test_fixed_params_follow_rows_and_columns():
     assert result.loss == pytest.approx(np.mean(y**2), rel=1e-4)
 
 
-@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(("routing", "scaler_is_weighted"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize("engine", ["auto", "refit"])
 @pytest.mark.parametrize("model", [Ridge(), Lasso(0.1)])
-def test_weights_reach_fit_and_score(routing, engine, model):
+def test_weights_reach_fit_and_score(routing, scaler_is_weighted, engine, model):
+    def request(estimator):
+        if get_config()["enable_metadata_routing"]:
+            estimator[0].transformers[0][1][-1].set_fit_request(sample_weight=scaler_is_weighted)
+            if scaler_is_weighted:
+                estimator[-1].set_fit_request(sample_weight=True)
+        return estimator
+
     X, y = mixed()
     weights = np.random.default_rng(0).exponential(size=len(y))
     with config_context(enable_metadata_routing=routing):
-        estimator = pipeline(NUMBERS, TEXT, model, sparse_output=False)
+        estimator = request(pipeline(NUMBERS, TEXT, clone(model), sparse_output=False))
         result = searchfs.search(
             estimator, X, y, "sfs", n_features=2, cv=2, sample_weight=weights, engine=engine
         )
     losses = []
     for train, test in result.folds:
         fitted = pipeline(["c"], ["colour"], clone(model), sparse_output=False)
-        fitted.fit(X.iloc[train], y[train], **{f"{fitted.steps[-1][0]}__sample_weight": weights[train]})
+        key = "sample_weight" if scaler_is_weighted else f"{fitted.steps[-1][0]}__sample_weight"
+        with config_context(enable_metadata_routing=scaler_is_weighted):
+            request(fitted).fit(X.iloc[train], y[train], **{key: weights[train]})
         losses.append(np.average((fitted.predict(X.iloc[test]) - y[test]) ** 2, weights=weights[test]))
     assert result.loss == pytest.approx(np.mean(losses))
 

@@ -21,7 +21,6 @@ MODEL = Ridge(0.1)
 
 @pytest.fixture(autouse=True)
 def closed_figures():
-    yield
     pyplot.close("all")
 
 

@@ -90,8 +90,11 @@ def test_floating_matches_mlxtend(name, size):
     for seed in range(5):
         X, y = correlated(seed, 10)
         X = X + np.roll(X, 1, axis=1) + np.roll(X, 2, axis=1)
-        peer = Mlxtend(Ridge(1e-4), size, forward=name == "sffs", floating=True, scoring=MSE, cv=2).fit(X, y)
-        options = {"cv": 2, "max_features" if name == "sffs" else "min_features": size}
+        peer = Mlxtend(Ridge(1e-4), size, forward=name == "sffs", floating=True, scoring=MSE, cv=0).fit(X, y)
+        options = {
+            "evaluator": searchfs.InSample(),
+            "max_features" if name == "sffs" else "min_features": size,
+        }
         result = searchfs.search(Ridge(1e-4), X, y, name, **options)
         assert result.select(size).columns == peer.k_feature_idx_
         plain = searchfs.search(Ridge(1e-4), X, y, name.replace("f", "", 1), **options)

@@ -19,6 +19,12 @@ from searchfs_plugins.method import Target, seed, supervised
 
 PATH_STEPS = 500
 MOST_IN_GRAM = 2_000
+# scikit-learn 1.10 deprecates C for alpha, and liblinear for a solver that 1.9 lacks.
+_HAS_ALPHA = hasattr(LogisticRegression(), "alpha")
+
+
+def _logistic(C: float, **options: object) -> LogisticRegression:
+    return LogisticRegression(**{"alpha": 1 / C} if _HAS_ALPHA else {"C": C}, **options)
 
 
 @contextmanager
@@ -71,7 +77,9 @@ def lasso(
 def l1_logistic(columns: Columns, target: Target, rng: Generator, *, C: float = 1.0) -> pd.DataFrame:
     """L1 logistic regression, one class against the rest (Ng 2004)."""
     numbers = design(columns)
-    model = LogisticRegression(C=C, l1_ratio=1, solver="liblinear", random_state=seed(rng))
+    model = _logistic(
+        C, l1_ratio=1, solver="newton-cd" if _HAS_ALPHA else "liblinear", random_state=seed(rng)
+    )
     classes = range(target.n_classes if target.n_classes > 2 else 1)
     with _roughly():
         weights = [model.fit(numbers.matrix, target.values == k).coef_[0] for k in classes]
@@ -100,6 +108,6 @@ def linear_svm(columns: Columns, target: Target, rng: Generator, *, C: float | N
 def coefficients(columns: Columns, target: Target, rng: Generator) -> Floats:
     """The weights of a barely penalised linear or logistic model (Hoerl and Kennard 1970)."""
     numbers = design(columns)
-    model = LogisticRegression(C=1e3, max_iter=300) if target.n_classes else Ridge(1e-3, copy_X=False)
+    model = _logistic(1e3, max_iter=300) if target.n_classes else Ridge(1e-3, copy_X=False)
     with _roughly():
         return numbers.norm(model.fit(numbers.matrix, target.values).coef_)

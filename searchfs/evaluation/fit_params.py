@@ -5,8 +5,9 @@ import inspect
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from searchfs.arrays import Ints
 from searchfs.evaluation.columns import parts_of
@@ -24,18 +25,28 @@ def weight_key(estimator: Any, routing: bool) -> str | None:
     return key if routing or key is None else f"{name}__{key}"
 
 
-def weight_request(part: Any) -> Any:
-    """Under metadata routing: True, False, an alias, or None if the user has not said."""
-    request = getattr(get_routing_for_object(part), "fit", None)
-    return False if request is None else request.requests.get("sample_weight", False)
+def gets_routed_weights(part: Any) -> bool:
+    return bool(get_routing_for_object(part).consumes("fit", ["sample_weight"]))
+
+
+def _is_undecided(part: Any) -> bool:
+    """Whether metadata routing would raise for want of a request for the weights."""
+    router = MetadataRouter("search").add(
+        part=part, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+    )
+    try:
+        router.route_params(caller="fit", params={"sample_weight": 1})
+    except UnsetMetadataPassedError:
+        return True
+    return False
 
 
 def weights_requested(problem: Problem) -> Any:
     """A copy of the estimator, whose models ask for routed weights unless told otherwise."""
     estimator = copy.deepcopy(problem.estimator)
     if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
-        for part in parts_of(estimator):
-            if weight_request(part) is None:
+        for part in reversed(list(parts_of(estimator))):
+            if _is_undecided(part):
                 part.set_fit_request(sample_weight=hasattr(part, "predict"))
     return estimator
 

@@ -15,7 +15,8 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from searchfs.arrays import Bools, Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.evaluation.columns import names_columns, parts_of
-from searchfs.evaluation.fit_params import weight_request
+from searchfs.evaluation.fit_params import gets_routed_weights, weights_requested
+from searchfs.evaluation.losses import takes_weights
 from searchfs.evaluation.origins import column_mixer, origins, split_pipeline
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter, is_blind_to_frames
@@ -153,8 +154,8 @@ def prepare(problem: Problem) -> list[PreparedFold]:
     if not (steps or problem.table.is_numeric):
         raise Unsuitable("X is not all numbers")
     if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
-        transformers = [part for step in steps for part in parts_of(step)]
-        if any(map(weight_request, transformers)) or isinstance(weight_request(model), str):
+        steps, model = split_pipeline(weights_requested(problem))
+        if any(map(gets_routed_weights, steps)) or gets_routed_weights(model) != takes_weights(model.fit):
             raise Unsuitable("the weights are routed elsewhere than to the model")
     try:
         return [PreparedFold(problem, steps, fold) for fold in range(len(problem.folds))]
