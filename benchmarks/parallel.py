@@ -40,14 +40,14 @@ def one_against_two(cases, **timing):
 
 def slow():
     """The time includes starting and ending the worker."""
-    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=57)
+    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=48)
     one_against_two({"SVC, spambase": call}, repeats=1)
 
 
 def booster():
     """With n_jobs=1 LightGBM has both cores to itself."""
-    call = search("spambase", LGBMClassifier(verbose=-1), "nsga2", max_evals=30)
-    one_against_two({"LightGBM, spambase": call}, repeats=1)
+    call = search("madelon", LGBMClassifier(verbose=-1), max_evals=40)
+    one_against_two({"LightGBM, madelon": call}, repeats=1)
 
 
 def fast():
