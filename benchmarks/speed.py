@@ -6,6 +6,7 @@ python benchmarks/speed.py [JOB ...]
 import sys
 import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 from common import header, load, row, seconds
@@ -75,7 +76,7 @@ def report(job, peer_seconds, our_seconds, note):
     row(job, f"{peer_seconds:,.1f} s", f"{our_seconds:.3g} s", f"{ratio:,.{0 if ratio > 20 else 1}f}x", note)
 
 
-def sequential(name, model, data, scoring, size, strategy="sfs", variants=({},)):
+def sequential(name, model, data, scoring, size, variants=({},), strategy="sfs"):
     X, y = table(data)
     peer_seconds, peer_choice = faster_peer(model, X, y, scoring, size, strategy == "sfs")
     for variant in variants:
@@ -143,28 +144,37 @@ def nsga2():
     beside_a_loop(job, lambda kept: Ridge(), *table("communities_crime"), "nsga2", max_evals=10_000)
 
 
-def with_front(size):
+def and_front(size):
     return ({}, {"max_features": size})
 
 
+AND_RACING = ({}, {"race": True})
+LOGISTIC, KNN = scaled(LogisticRegression()), scaled(KNeighborsClassifier())
 FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
+EXTRA_TREES = ExtraTreesRegressor(25, random_state=0)
 BOOSTER = LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
+# name, model, data, scoring, size, and the variants of our call
+FORWARD = {
+    "sfs": ("Ridge", Ridge(), "communities_crime", MSE, 10, ({}, {"engine": "refit"})),
+    "logistic": ("scaler + logistic", LOGISTIC, "spambase", "roc_auc", 10, and_front(10)),
+    "unscaled": ("logistic, unscaled", LogisticRegression(), "spambase", "roc_auc", 6),
+    "knn": ("scaler + kNN", KNN, "sonar", "accuracy", 10),
+    "knn-large": ("scaler + kNN", KNN, "5,000 x 20", "accuracy", 8),
+    "knn-ties": ("scaler + kNN", KNN, "spambase", "accuracy", 3),
+    "bayes": ("GaussianNB", GaussianNB(), "spambase", "accuracy", 10),
+    "lda": ("LDA", LinearDiscriminantAnalysis(), "spambase", "accuracy", 10),
+    "forest": ("random forest", FOREST, "ionosphere", "neg_brier_score", 5, and_front(5)),
+    "extra-trees": ("extra trees", EXTRA_TREES, "california_housing", MSE, 4, and_front(4)),
+    "lightgbm": ("LightGBM", BOOSTER, "spambase", "roc_auc", 5, AND_RACING),
+    "svc": ("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5, AND_RACING),
+}
 JOBS = {
-    "sfs": lambda: sequential("Ridge", Ridge(), "communities_crime", MSE, 10, variants=({}, {"engine": "refit"})),
-    "sbs": lambda: sequential("Ridge", Ridge(), "communities_crime", MSE, 10, "sbs"),
+    "sbs": partial(sequential, "Ridge", Ridge(), "communities_crime", MSE, 10, strategy="sbs"),
     "exhaustive": exhaustive,
     "nsga2": nsga2,
-    "ames": lambda: (ames(), ames(sparse_output=False)),
-    "logistic": lambda: sequential("scaler + logistic", scaled(LogisticRegression()), "spambase", "roc_auc", 10, variants=with_front(10)),
-    "knn": lambda: sequential("scaler + kNN", scaled(KNeighborsClassifier()), "sonar", "accuracy", 10),
-    "knn-large": lambda: sequential("scaler + kNN", scaled(KNeighborsClassifier()), "5,000 x 20", "accuracy", 8),
-    "bayes": lambda: sequential("GaussianNB", GaussianNB(), "spambase", "accuracy", 10),
-    "lda": lambda: sequential("LDA", LinearDiscriminantAnalysis(), "spambase", "accuracy", 10),
-    "forest": lambda: sequential("random forest", FOREST, "ionosphere", "neg_brier_score", 5, variants=with_front(5)),
-    "extra-trees": lambda: sequential("extra trees", ExtraTreesRegressor(25, random_state=0), "california_housing", MSE, 4, variants=with_front(4)),
-    "lightgbm": lambda: sequential("LightGBM", BOOSTER, "spambase", "roc_auc", 4, variants=({}, {"race": True})),
-    "svc": lambda: sequential("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5, variants=({}, {"race": True})),
-}  # fmt: skip
+    "ames": ames,
+    "ames-dense": partial(ames, sparse_output=False),
+} | {job: partial(sequential, *arguments) for job, arguments in FORWARD.items()}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -170,12 +170,15 @@ class PreparedFitter(Fitter):
 
     def __init__(self, problem: Problem, folds: list[PreparedFold]) -> None:
         model = split_pipeline(problem.estimator)[1]
-        super().__init__(replace(problem, estimator=model))
         self._folds, self._whole = folds, Fitter(problem)
+        super().__init__(replace(problem, estimator=model))
 
     def __call__(self, columns: Subset, fold: int) -> float:
         # A scaler rounds a lone column differently, and last digits decide between tied neighbours.
         return self._whole(columns, fold) if len(columns) == 1 else super().__call__(columns, fold)
+
+    def _inputs_are_finite(self) -> bool:
+        return all(side.is_known_finite for fold in self._folds for side in fold.kept or ())
 
     def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
         X_train, X_test = self._folds[fold].model_inputs(columns)

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from searchfs.arrays import Floats
+from searchfs.arrays import Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Filling, Layer, Objective
 from searchfs.evaluation.columns import Narrowing, names_columns, parts_of
 from searchfs.evaluation.fit_params import fit_params, weights_requested
 from searchfs.evaluation.importances import model_importances, shuffled_importances
 from searchfs.evaluation.problem import Problem
-from searchfs.evaluation.table import take_columns
+from searchfs.evaluation.table import take_columns, take_rows
+
+MOST_SHUFFLED = 500
 from searchfs.evaluation.workers import Workers
 
 
@@ -28,6 +30,9 @@ class Fitter:
         self._config = dict(problem.sklearn_config)
         self._params = [fit_params(problem, train) for train, _ in problem.folds]
         self._names_columns = names_columns(self._estimator)
+        # The parts of a meta-estimator may make gaps of their own.
+        if not problem.params and len(list(parts_of(self._estimator))) == 1 and self._inputs_are_finite():
+            self._config["assume_finite"] = True
         self._latest: tuple[Subset, Any, Any] | None = None
 
     def __call__(self, columns: Subset, fold: int) -> float:
@@ -53,8 +58,22 @@ class Fitter:
             own = model_importances(model, columns)
             if own is not None:
                 return own
-            judge = self.problem.judge(self.problem.folds[fold][0])
-            return shuffled_importances(model, X_train, judge, self.problem.seed)
+            train = self.problem.folds[fold][0]
+            places = self._to_shuffle(train)
+            judge = self.problem.judge(train[places])
+            return shuffled_importances(model, take_rows(X_train, places), judge, self.problem.seed)
+
+    def _to_shuffle(self, train: Ints) -> Ints:
+        """A sample of the training rows with every class in it, since each column costs a prediction."""
+        order = np.random.default_rng(self.problem.seed).permutation(len(train))
+        places = order[:MOST_SHUFFLED]
+        if self.problem.classes is not None:
+            _, firsts = np.unique(np.asarray(self.problem.y_at(train[order])), return_index=True)
+            places = np.append(places, order[firsts])
+        return np.unique(places)
+
+    def _inputs_are_finite(self) -> bool:
+        return self.problem.table.is_known_finite
 
     def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
         latest = self._latest

@@ -136,6 +136,14 @@ class Table:
         return not self.is_frame or self.n_rows * self.n_columns <= 2**24
 
     @cached_property
+    def is_known_finite(self) -> bool:
+        """Whether it is all numbers without a gap; False also where that would cost memory to find out."""
+        if self.is_sparse or not (self.is_numeric and self.is_light):
+            return False
+        with np.errstate(all="ignore"):
+            return bool(np.abs(self.numbers.sum()) < np.inf)
+
+    @cached_property
     def numbers(self) -> Array:
         """A dense, numeric table as an array, copied only if it must be."""
         if not self.is_frame:
