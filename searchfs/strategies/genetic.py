@@ -18,8 +18,9 @@ from searchfs.core.space import WIDEST_START
 from searchfs.core.turns import Strategy
 from searchfs.registry import register_strategy
 
-# The chances that a mate is chosen by its loss alone, and that a mutation simply adds a feature.
-MATE_BY_LOSS, GROWTH = 0.5, 0.3
+# The chances that a tournament is decided by the loss alone, and that a mutation simply adds a feature.
+BY_LOSS, GROWTH = 0.55, 0.2
+TEXTBOOK_CROSSOVER = 0.9
 
 
 class Individual(NamedTuple):
@@ -44,18 +45,17 @@ def _fitness_type(n_objectives: int) -> Callable[[tuple[float, ...]], Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class _Genetic(Strategy):
-    population: int = 40
+    population: int = 30
     generations: int | None = None
-    crossover_rate: float = 0.8
-    mutation_rate: float = 0.5
-    tournament: int | None = None
+    crossover_rate: float = 0.4
+    mutation_rate: float = 0.7
+    tournament: int = 4
 
     n_objectives: ClassVar[int]
 
     def __post_init__(self) -> None:
         check_number("population", self.population, Integral, low=2)
-        if self.tournament is not None:
-            check_number("tournament", self.tournament, Integral, low=1)
+        check_number("tournament", self.tournament, Integral, low=1)
         if self.generations is not None:
             check_number("generations", self.generations, Integral, low=0)
         for name in ("crossover_rate", "mutation_rate"):
@@ -90,22 +90,15 @@ class _Genetic(Strategy):
         return several_unseen(run, partial(self._child, run, ranked, by_loss), self.population)
 
     def _child(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
-        child = self._parent(run, ranked)
+        child = self._parent(run, ranked, by_loss)
         if run.rng.random() < self.crossover_rate:
-            mate = self._parent(run, by_loss if self._mates_by_loss(run) else ranked)
-            child = run.space.crossover(child, mate, run.rng)
+            child = run.space.crossover(child, self._parent(run, ranked, by_loss), run.rng)
         return self._mutated(run, child)
 
-    @property
-    def _n_rivals(self) -> int:
-        return self.tournament or 4
-
-    def _mates_by_loss(self, run: Run) -> bool:
-        return run.rng.random() < MATE_BY_LOSS
-
-    def _parent(self, run: Run, ranked: list[Individual]) -> Subset:
+    def _parent(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
         """The winner of a tournament: the lowest of that many uniform ranks, in one draw."""
-        return ranked[int(len(ranked) * (1 - (1 - run.rng.random()) ** (1 / self._n_rivals)))].subset
+        order = by_loss if run.rng.random() < BY_LOSS else ranked
+        return order[int(len(order) * (1 - (1 - run.rng.random()) ** (1 / self.tournament)))].subset
 
     def _mutated(self, run: Run, subset: Subset) -> Subset:
         if run.rng.random() >= self.mutation_rate:
@@ -139,10 +132,10 @@ class OneMax(_Genetic):
 
     Parameters
     ----------
-    population : int, default=40
+    population : int, default=30
     generations : int, optional
         By default it runs until the budget is spent.
-    crossover_rate, mutation_rate : float, default=0.8, 0.5
+    crossover_rate, mutation_rate : float, default=0.4, 0.7
         The chances that a child has two parents, and that it adds, drops or swaps a feature.
     tournament : int, default=4
         How many compete to be a parent.
@@ -161,9 +154,9 @@ class OneMax(_Genetic):
 class NSGA2(_Genetic):
     """NSGA-II (Deb et al., 2002), with the loss and the size as objectives.
 
-    It has the options of ``OneMax``. ``textbook=True`` gives the baseline of the literature: a fair coin
-    for each feature at the start, each flipped with probability one over their number, and binary
-    tournaments on rank and crowding alone.
+    It has the options of ``OneMax``. ``textbook=True`` gives the baseline of the literature in place of the
+    rates and ``tournament``: a fair coin for each feature at the start, binary tournaments, uniform crossover
+    at 0.9, and each feature flipped with probability one over their number.
     """
 
     textbook: bool = False
@@ -175,17 +168,13 @@ class NSGA2(_Genetic):
             return super()._first_generation(run)
         return [self._flipped(run, (), 0.5) for _ in range(self.population)]
 
-    def _mutated(self, run: Run, subset: Subset) -> Subset:
+    def _child(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
         if not self.textbook:
-            return super()._mutated(run, subset)
-        return self._flipped(run, subset, 1 / max(run.space.n_features, 1))
-
-    @property
-    def _n_rivals(self) -> int:
-        return self.tournament or (2 if self.textbook else 4)
-
-    def _mates_by_loss(self, run: Run) -> bool:
-        return not self.textbook and super()._mates_by_loss(run)
+            return super()._child(run, ranked, by_loss)
+        child, mate = (ranked[rank].subset for rank in run.rng.integers(len(ranked), size=(2, 2)).min(axis=1))
+        if run.rng.random() < TEXTBOOK_CROSSOVER:
+            child = run.space.crossover(child, mate, run.rng)
+        return self._flipped(run, child, 1 / max(run.space.n_features, 1))
 
     @staticmethod
     def _flipped(run: Run, subset: Subset, chance: float) -> Subset:
