@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from searchfs.core.batch import Subset
+from searchfs.core.batch import Batch, Subset
 from searchfs.core.run import Run
 
 REDRAWS = 4
@@ -33,3 +33,8 @@ def first_subsets(run: Run, count: int, draw: Callable[[], Subset] | None = None
     taken = set(subsets)
     draw = draw or partial(run.space.sample, run.rng)
     return subsets + [unseen(run, draw, taken) for _ in range(count - len(subsets))]
+
+
+def try_any(run: Run, count: int = 8) -> None:
+    """Score random subsets of any allowed size: the way out when all nearby failed or are known."""
+    run.evaluate(Batch(several_unseen(run, partial(run.space.sample_evenly, run.rng), count)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from searchfs.checks import check_number
 from searchfs.core.batch import Batch, Subset
-from searchfs.core.proposals import first_subsets, several_unseen, unseen
+from searchfs.core.proposals import first_subsets, several_unseen, try_any, unseen
 from searchfs.core.run import Run
 from searchfs.core.turns import Strategy
 from searchfs.registry import register_strategy
@@ -58,6 +58,10 @@ class Annealing(Strategy):
 
     def __call__(self, run: Run) -> None:
         current = run.best_of(Batch(first_subsets(run, N_PROBES)))
+        while run.archive.best is None and not run.exhausted:
+            try_any(run)
+        if math.isinf(run.archive.loss(current)) and run.archive.best:
+            current = run.archive.best.subset
         loss = run.archive.loss(current)
         first = self.init_temp or FIRST_HEAT * _typical_change(run, current)
         last = min(self.min_temp or LAST_HEAT * first, first)

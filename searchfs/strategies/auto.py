@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from searchfs.core.batch import Batch, Subset
-from searchfs.core.proposals import first_subsets, several_unseen
+from searchfs.core.proposals import first_subsets, try_any
 from searchfs.core.run import Run
 from searchfs.core.turns import Strategy
 from searchfs.registry import register_strategy
@@ -14,7 +13,7 @@ from searchfs.strategies.auto_pool import Pool
 from searchfs.strategies.surrogate import most_promising
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
-REFITTED_EVALS, FEWEST_EVALS, MOST_EVALS, DEFAULT_SECONDS = 1_024, 100, 20_000, 2.0
+REFITTED_EVALS, FEWEST_EVALS, DEFAULT_SECONDS = 1_024, 100, 2.0
 # Beyond the engine's own time: listing a subset, and proposing it.
 LISTING_SECONDS, PROPOSING_SECONDS = 5e-6, 2e-4
 LONGEST_DEFAULT_SWEEP = 2**22
@@ -42,7 +41,7 @@ class Auto(Strategy):
         if run.cost is None:
             return REFITTED_EVALS
         fewest = min(max(2 * run.space.n_features, FEWEST_EVALS), REFITTED_EVALS)
-        return min(max(int(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS)), fewest), MOST_EVALS)
+        return max(int(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS)), fewest)
 
     def __call__(self, run: Run) -> None:
         if run.evals_left == math.inf:
@@ -66,10 +65,10 @@ def _is_quick_to_exhaust(run: Run) -> bool:
 
 
 def _evolve(run: Run) -> None:
-    space, pool, sample = run.space, Pool(run), partial(run.space.sample, run.rng)
-    run.evaluate(Batch(first_subsets(run, min(N_FIRST, int(min(run.evals_left, 1e9)) // 3 + 1))))
+    pool = Pool(run)
+    run.evaluate(Batch(first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3)))))
     while run.archive.best is None and not run.exhausted:
-        run.evaluate(Batch(several_unseen(run, partial(space.sample_evenly, run.rng), SMALLEST_BATCH)))
+        try_any(run)
     explored: set[Subset] = set()
     while not run.exhausted:
         pool.update()
@@ -78,8 +77,11 @@ def _evolve(run: Run) -> None:
             _explore_front(run, explored, count)
             offspring = _untried(run, pool.child, count)
         elif len(offspring := _untried(run, pool.child, N_CANDIDATES)) > count:
-            offspring = most_promising(pool, offspring, count, space.max_size)
-        run.race(Batch(offspring or several_unseen(run, sample, count)))
+            offspring = most_promising(pool, offspring, count, run.space.max_size)
+        if offspring:
+            run.race(Batch(offspring))
+        else:
+            try_any(run, count)
 
 
 def _batch_size(run: Run) -> int:

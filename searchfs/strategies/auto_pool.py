@@ -83,7 +83,7 @@ class Pool:
     def _parent(self) -> Subset:
         chance = self._run.rng.random
         if chance() < FROM_FRONT:
-            return self.subsets[self.front[int(chance() * len(self.front))]]
+            return self.subsets[int(self.front[int(chance() * len(self.front))])]
         return self.parents[int(chance() ** 1.5 * len(self.parents))]
 
     def _losses_of(self, rows: Ints) -> Floats:

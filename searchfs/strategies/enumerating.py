@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from searchfs.core.batch import Batch, Subset
+from searchfs.core.batch import Batch
 from searchfs.core.proposals import several_unseen
 from searchfs.core.run import Run
 from searchfs.core.turns import Strategy
@@ -40,11 +40,5 @@ class Random(Strategy):
     """The baseline: any allowed size with equal chance, then any features."""
 
     def __call__(self, run: Run) -> None:
-        space, rng = run.space, run.rng
-
-        def draw() -> Subset:
-            size = rng.integers(space.min_size, space.max_size + 1)
-            return tuple(sorted(rng.choice(space.n_features, size, replace=False).tolist()))
-
         while not run.exhausted:
-            run.race(Batch(several_unseen(run, draw, 32)))
+            run.race(Batch(several_unseen(run, lambda: run.space.sample_evenly(run.rng), 32)))

@@ -3,20 +3,20 @@
 import copy
 import logging
 import math
+import threading
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import Any
 
 from searchfs.checks import check_choice, check_number
 from searchfs.core.batch import Batch, Subset
-from searchfs.core.proposals import first_subsets, several_unseen
+from searchfs.core.proposals import first_subsets, try_any
 from searchfs.core.run import Run
 from searchfs.core.space import Space
 from searchfs.core.turns import Strategy
 from searchfs.registry import register_strategy
 
-N_FIRST = 10
+N_FIRST, SHORT_STUDY = 10, 15
 STUDY_NAME = "searchfs"
 
 
@@ -35,23 +35,29 @@ class Optuna(Strategy):
         The loss, or the loss and the size. With two, each study is about a random point of the front.
     window : int, default=24
         How many features a study decides, each as a parameter that is 0 or 1.
-    trials : int, default=15
-        The length of a study.
+    trials : int, optional
+        The length of a study: 15 by default. With a sampler of your own, which may open with many random
+        trials, it is 60, or four generations of a genetic one.
     """
 
     sampler: Any = None
     objectives: int = 1
     window: int = 24
-    trials: int = 15
+    trials: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("objectives", self.objectives, (1, 2))
         check_number("window", self.window, Integral, low=2)
-        check_number("trials", self.trials, Integral, low=2)
+        if self.trials is not None:
+            check_number("trials", self.trials, Integral, low=2)
         if self.sampler is not None and (
             isinstance(self.sampler, type) or not hasattr(self.sampler, "sample_independent")
         ):
             raise TypeError(f"sampler takes an Optuna sampler such as TPESampler(); got {self.sampler!r}.")
+
+    def __deepcopy__(self, memo: Any) -> "Optuna":
+        """It never changes, and ``clone`` could not copy every sampler."""
+        return self
 
     def default_budget(self, run: Run) -> int:
         return 300
@@ -64,15 +70,16 @@ class Optuna(Strategy):
                 centre = front[-1 if self.objectives == 1 else run.rng.integers(len(front))]
                 self._study(run, _window_around(run, centre.subset, self.window))
             if run.n_evals == n_before:
-                run.evaluate(
-                    Batch(several_unseen(run, partial(run.space.sample_evenly, run.rng), self.trials))
-                )
+                try_any(run)
 
     def _study(self, run: Run, window: "_Window") -> None:
         import optuna
 
         seed = int(run.rng.integers(2**31))
-        sampler = copy.deepcopy(self.sampler) or optuna.samplers.TPESampler(seed=seed, n_startup_trials=1)
+        if self.sampler is None:
+            sampler, length = optuna.samplers.TPESampler(seed=seed, n_startup_trials=1), SHORT_STUDY
+        else:
+            sampler, length = _copied(self.sampler), 4 * getattr(self.sampler, "population_size", SHORT_STUDY)
         study = _quiet_study(sampler, self.objectives)
         names = [f"x{place}" for place in range(len(window.features))]
         # TPE is three times as quick with categories, which several other samplers do not take.
@@ -84,7 +91,7 @@ class Optuna(Strategy):
             {name: int(one in window.centre) for name, one in zip(names, window.features, strict=True)}
         )
         # An exhaustive sampler would end the study by raising at its last point.
-        for _ in range(min(self.trials, 2 ** len(names) - 1)):
+        for _ in range(min(self.trials or length, 2 ** len(names) - 1)):
             trial = study.ask(dict.fromkeys(names, bit))
             subset = window.subset(list(map(trial.params.__getitem__, names)), run.space)
             loss = float(run.evaluate(Batch([subset]))[0])
@@ -119,6 +126,13 @@ def _window_around(run: Run, centre: Subset, width: int) -> _Window:
         set(space.resize(centre, len(centre) + n_outside, rng)).difference(centre),
     )
     return _Window(centre, [one for part in parts for one in rng.permutation(sorted(part)).tolist()])
+
+
+def _copied(sampler: Any) -> Any:
+    """Genetic samplers hold a lock, which cannot be copied and gets a new one in its place."""
+    kind = type(threading.Lock())
+    locks = {id(value): threading.Lock() for value in vars(sampler).values() if isinstance(value, kind)}
+    return copy.deepcopy(sampler, locks)
 
 
 def _quiet_study(sampler: Any, n_objectives: int) -> Any:
