@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
@@ -176,6 +176,9 @@ def minimize(
     else:
         check_number("features", features, Integral, low=1)
         labels = [f"x{position}" for position in range(int(features))]
+    known = [option.name for option in fields(Plan) if option.init]
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"minimize takes the options {', '.join(known)}; got {', '.join(unknown)}.")
     plan = Plan(strategy, **options)
     conductor = Conductor(plan, plan.features(labels, n_folds=1), None, started)
     with each_warning_once(), ExitStack() as stack:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from searchfs import strategies
+from searchfs.arrays import Ints
 from searchfs.choosing import is_size
 from searchfs.core.confirming import exact_answers
 from searchfs.core.objective import Objective
@@ -39,8 +40,7 @@ class Conductor:
         rng = np.random.default_rng(plan.seed)
         run = Run(self.space, objective, rng, callbacks=plan.listeners, started=self._started)
 
-        def findings(reason: str, only_best: bool) -> Findings:
-            answers = exact_answers(run, real, only_best, plan.select if is_size(plan.select) else None)
+        def findings(answers: Ints, reason: str) -> Findings:
             run.archive.ledger.resize(len(run.archive.ledger))
             return Findings(
                 setup, self.space, run.archive.ledger, answers, run.n_evals, reason,
@@ -53,13 +53,17 @@ class Conductor:
             with progress_bar(run, setup) if shows_bar else nullcontext():
                 starts = suggestions.starts(self.space)
                 reason = take_turns(run, plan.steps, plan.criterion, plan.race, suggestions.given, starts)
-            found = findings(reason, only_best="max_time" in reason)
+            rule, in_a_hurry = plan.select, "max_time" in reason
+            if in_a_hurry and not objective.exact and len(estimates := run.archive.record_rows()):
+                # With no time to confirm the whole front, the rule chooses among the estimates.
+                rule = "best" if rule == "best" else Result(findings(estimates, reason), rule).n_features
+            found = findings(exact_answers(run, real, in_a_hurry, [rule] if is_size(rule) else []), reason)
             if not len(found.answers):
                 raise _no_answer(run, objective, reason)
-            return Result(found, plan.select)
+            return Result(found, rule)
         except (KeyboardInterrupt, Exception) as error:
             # Neither Ctrl-C nor a fault in a callback or a select rule costs the user the search so far.
-            found = found or findings("interrupted", only_best=True)
+            found = found or findings(exact_answers(run, real, True, []), "interrupted")
             error.result = Result(found, "best") if len(found.answers) else None  # type: ignore[union-attr]
             raise
 

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from searchfs.arrays import Floats
 from searchfs.checks import check_number
@@ -61,9 +62,16 @@ class Features:
 
     def columns(self, parameter: str, names: Any) -> Subset:
         """The columns that some labels, positions or group names stand for."""
-        names = [names] if self.knows(names) or isinstance(names, str | Integral) else list(names)
+        if isinstance(names, pd.Series) and names.dtype == bool and all(map(self.knows, names.index)):
+            names = names.index[names]
+        is_one = self.knows(names) or isinstance(names, str) or not isinstance(names, Iterable)
+        names = [names] if is_one else list(names)
         if len(names) == len(self.labels) and all(isinstance(name, bool | np.bool_) for name in names):
             return tuple(np.flatnonzero(names).tolist())
+        if len(names) > 2 and all(isinstance(name, Integral) and name in (0, 1) for name in names):
+            raise ValueError(
+                f"{parameter} takes distinct columns, or a mask of booleans; got {listing(names)}."
+            )
         found = [(name, self._find(name)) for name in names]
         if unknown := [name for name, columns in found if columns is None]:
             raise ValueError(

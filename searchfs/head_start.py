@@ -127,7 +127,9 @@ def gather_suggestions(
 
 def _is_subset(value: Any, features: Features) -> bool:
     """Whether this lists columns and not methods. A list with a misspelt column still does."""
-    if not isinstance(value, list | tuple | set | range | np.ndarray | pd.Index) or not len(value):
+    if not isinstance(value, list | tuple | set | range | np.ndarray | pd.Index | pd.Series) or not len(
+        value
+    ):
         return False
     if all(map(features.knows, value)):
         return True

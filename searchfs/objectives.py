@@ -117,5 +117,5 @@ class Objectives:
             prepared = None
             with suppress(Unsuitable):
                 prepared = self._prepared[0]
-            objective = Penalised(objective, self._problem, prepared)
+            objective = Penalised(objective, self.fitter, prepared)
         return objective

@@ -104,7 +104,7 @@ def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
 
 
 def _fit_selector(selector: Any, table: Table, y: Any) -> pd.DataFrame:
-    keep = selector.fit(table.data, y).get_support()
+    keep = selector.fit(table.copy(), y).get_support()
     frame = pd.DataFrame({"score": keep, "keep": keep})
     if hasattr(selector, "ranking_"):
         frame["score"] = 1 / selector.ranking_

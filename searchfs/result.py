@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -120,11 +121,9 @@ class Result(Displayed):
         narrowing = Narrowing(table, problem.y, self.columns)
         keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(table.data)
         model = narrowing.estimator(weights_requested(problem))
-        model.fit(
-            keep.transform(table.data),
-            problem.y,
-            **narrowing.params(fit_params(problem, problem.folds[0][0])),
-        )
+        arguments = narrowing.params(fit_params(problem, problem.folds[0][0]))
+        with config_context(**problem.sklearn_config):
+            model.fit(keep.transform(table.data), problem.y, **arguments)
         return Pipeline([("select", keep), ("model", model)])
 
     def test(
@@ -138,7 +137,10 @@ class Result(Displayed):
         test_weight: Any = None,
         params: Params = None,
     ) -> pd.DataFrame:
-        """``front`` with a ``test_loss`` column: each subset fitted on some rows and scored on others."""
+        """``front`` with a ``test_loss`` column: each subset fitted on some rows and scored on others.
+
+        After a search on AIC or BIC, that is the default loss: squared error or the Brier score.
+        """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
         fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
         return self.front.assign(

@@ -55,6 +55,9 @@ class Criterion:
     def __and__(self, other: Callable[[Run], bool]) -> "Criterion":
         return _Both(self, as_criterion(other))
 
+    def __bool__(self) -> bool:
+        raise TypeError("Stop criteria combine with | and &. The words 'or' and 'and' would keep only one.")
+
     __ror__ = __or__
     __rand__ = __and__
 

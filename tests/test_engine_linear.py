@@ -1,3 +1,4 @@
+import time
 import warnings
 
 import numpy as np
@@ -164,3 +165,49 @@ def test_california_runs_on_the_engine():
     result = searchfs.search(LinearRegression(), X, y, "nsga2")
     assert result.engine == "linear"
     assert_true_losses(result, X, y, MSE)
+
+
+def test_an_offset_that_leaves_few_digits_is_left_to_the_estimator():
+    X, y = table()
+    X[:, 1] += 1e12
+    assert_engine_agrees(Ridge(100.0), X, y, "linear", MSE)
+
+
+def test_a_screened_column_does_not_prevent_the_sweep():
+    X, y = table()
+    X[:, 5], seen = 1, []
+    searchfs.search(
+        LinearRegression(),
+        X,
+        y,
+        ["sfs", lambda run: seen.append(run.can_sweep)],
+        screen="constant",
+        max_evals=9_999,
+    )
+    assert seen == [True]
+
+
+def test_the_runner_up_is_confirmed_if_the_best_estimate_fails(monkeypatch):
+    X, y = table()
+    call = Fitter.__call__
+    monkeypatch.setattr(
+        Fitter, "__call__", lambda self, columns, fold: call(self, columns, fold) / (columns != (0,))
+    )
+    with pytest.warns(Warning, match="1 of 12 subsets failed"):
+        result = searchfs.search(Ridge(), X.astype(np.float32), y, "sfs", n_features=1)
+    assert result.loss == result.history["loss"].min()
+
+
+def test_a_time_limit_leaves_the_select_rule_its_choice_among_estimates():
+    X, y = table()
+
+    def walk_then_wait(run):
+        searchfs.strategies.SFS()(run)
+        while True:
+            time.sleep(0.05)
+            run.evaluate([(0,)])
+
+    whole = searchfs.search(Ridge(), X.astype(np.float32), y, "sfs", select="knee")
+    cut = searchfs.search(Ridge(), X.astype(np.float32), y, walk_then_wait, select="knee", max_time=0.5)
+    assert cut.stop_reason == "max_time"
+    assert cut.features == whole.features != whole.select("best").features

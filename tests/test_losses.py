@@ -9,9 +9,12 @@ from oracles import assert_true_losses, plain_loss
 from sklearn import metrics
 from sklearn import model_selection as ms
 from sklearn.cluster import KMeans
-from sklearn.datasets import load_diabetes, make_classification
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer, load_diabetes, make_classification
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import searchfs
@@ -168,3 +171,33 @@ def test_information_criteria(criterion, size, price):
     rss = {5: 1287881.16, 6: 1271494.00}[size]
     assert result.n_features == size
     assert result.loss == pytest.approx(442 * (np.log(2 * np.pi * rss / 442) + 1) + price * (size + 1))
+
+
+@pytest.mark.parametrize("engine", ["auto", "refit"])
+def test_log_loss_of_saturated_probabilities(engine):
+    X, y = load_breast_cancer(return_X_y=True)
+    result = searchfs.search(
+        GaussianNB(), X, 1 - y, "ranked", n_features=25, scoring="neg_log_loss", engine=engine
+    )
+    assert_true_losses(result, X, 1 - y, "neg_log_loss")
+
+
+def test_a_criterion_counts_one_hot_columns_through_any_pipeline():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    X = X[["bmi", "s5"]].assign(noise=np.arange(len(X)) % 20)
+
+    def losses(numbers):
+        columns = make_column_transformer((OneHotEncoder(sparse_output=False), ["noise"]), remainder=numbers)
+        return searchfs.search(
+            make_pipeline(columns, Ridge()), X, y, "exhaustive", evaluator=InSample("bic")
+        ).history
+
+    pd.testing.assert_frame_equal(losses("passthrough"), losses(FunctionTransformer(lambda X: X)))
+
+
+@pytest.mark.parametrize("spoil", [lambda days: days.date, lambda days: days.where(days != days[7])])
+def test_plain_dates_and_a_missing_one_still_mean_time_order(spoil):
+    X, y = classes()
+    X = pd.DataFrame(X).add_prefix("c").assign(day=spoil(pd.date_range("2020", periods=90)))
+    model = make_pipeline(make_column_transformer(("drop", ["day"]), remainder="passthrough"), Ridge())
+    assert same_folds(first_step(model, X, y).folds, ms.TimeSeriesSplit().split(X))

@@ -12,12 +12,13 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor as Boosting
+from sklearn.ensemble import VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import SVR
 
 import searchfs
@@ -274,3 +275,65 @@ def test_real_tables_as_read(data, model, scoring):
     assert result.engine != "refit"
     assert {"ames": "Neighborhood", "titanic": "Sex"}[data] in result.features
     assert_equal_to_hand_built(result, X, y, build, result.by_size, scoring)
+
+
+def test_a_selector_after_another_step_sees_that_steps_dtypes():
+    X, y = mixed()
+    floats = ColumnTransformer([("floats", "passthrough", make_column_selector(dtype_include=float))])
+    model = make_pipeline(StandardScaler().set_output(transform="pandas"), floats, Ridge())
+    result = searchfs.search(model, X[["a", "c"]], y, "exhaustive", cv=2, engine="refit")
+    assert_equal_to_hand_built(result, X, y, lambda kept: model)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: TransformedTargetRegressor(model),
+        lambda model: GridSearchCV(model, {"ridge__alpha": [1.0]}, cv=2),
+        lambda model: VotingRegressor([("only", model)]),
+    ],
+)
+def test_weights_pass_through_meta_estimators(wrap):
+    X, y = mixed()
+    model, weights = make_pipeline(SimpleImputer(), Ridge()), np.arange(len(y)) ** 3 / 1e6
+    inside, alone = (
+        searchfs.search(one, X[NUMBERS], y, "sfs", cv=2, sample_weight=weights)
+        for one in (wrap(model), model)
+    )
+    pd.testing.assert_frame_equal(inside.by_size, alone.by_size)
+    fits = [
+        result.refit(X[NUMBERS], y, sample_weight=weights).predict(X[NUMBERS]) for result in (inside, alone)
+    ]
+    np.testing.assert_allclose(*fits)
+
+
+def test_a_test_set_that_lacks_a_level_keeps_the_categories_order():
+    X, y = mixed()
+    X = X[["colour", "c"]].astype({"colour": pd.CategoricalDtype(["red", "blue", "green"], ordered=True)})
+    held = X[X["colour"] != "blue"][:30].astype({"colour": str})
+    seen = []
+    spy = FunctionTransformer(lambda X: seen.append(X["colour"].dtype) or X[["c"]])
+    options = {"evaluator": searchfs.Holdout(X=held, y=y[:30]), "n_features": 2}
+    searchfs.search(make_pipeline(spy, Ridge()), X, y, "exhaustive", **options)
+    assert set(seen) == {X["colour"].dtype}
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda X: pl.from_pandas(X.astype({"c": float})), lambda X: X, np.asarray]
+)
+def test_a_polars_search_takes_any_test_table(convert):
+    X, y = mixed()
+    X, model = X.drop(columns="b"), pipeline(["a", "c"], TEXT, Ridge(), sparse_output=False)
+    result = searchfs.search(model, pl.from_pandas(X), y, "sfs", max_features=2, cv=2)
+    tested = result.test(pl.from_pandas(X[:100]), y[:100], convert(X[100:]), y[100:])
+    pd.testing.assert_frame_equal(tested, result.test(X[:100], y[:100], X[100:], y[100:]))
+
+
+def test_a_lone_boolean_that_the_imputer_refuses_is_not_reported():
+    X, y = mixed()
+    X = X[NUMBERS].assign(d=X["a"] ** 2, flag=y > y.median())
+    with pytest.warns(Warning, match="1 of 5 subsets failed"):
+        result = searchfs.search(
+            make_pipeline(SimpleImputer(strategy="most_frequent"), Ridge()), X, y, "sfs", n_features=1
+        )
+    assert result.features == ["c"]

@@ -66,3 +66,13 @@ def test_who_races(model, strategy, options, races):
     result = searchfs.search(model, X, y, strategy, max_evals=70, **options)
     assert result.n_evals == 70
     assert (result.history["status"] == "raced").any() == races
+
+
+def test_the_beaten_race_again_if_the_finalists_fail_late():
+    def picky(y_true, y_pred):
+        error = np.mean((y_true - y_pred) ** 2)
+        return np.nan if y[-1] in y_true and error < 0.9 * y_true.var() else error
+
+    with pytest.warns(Warning, match="2 of 32 subsets failed"):
+        result = searchfs.search(Lasso(0.01), X, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
+    assert result.columns == (20,)

@@ -186,3 +186,8 @@ def test_a_late_fault_does_not_cost_the_search(options):
     with pytest.raises((ZeroDivisionError, ValueError)) as caught:
         searchfs.minimize(planted, 8, "sfs", max_evals=21, **options)
     assert caught.value.result.features == ["x1", "x4", "x6"]
+
+
+def test_the_word_or_cannot_drop_a_criterion():
+    with pytest.raises(TypeError, match=r"combine with \|"):
+        searchfs.minimize(planted, 8, stop=MaxTime(60) or MaxEvals(10))

@@ -12,6 +12,8 @@ from scipy import sparse
 from sklearn import model_selection as ms
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import FitFailedWarning
+from sklearn.feature_selection import SelectFromModel
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -193,3 +195,23 @@ def test_a_warning_of_every_fit_is_shown_once():
     with warnings.catch_warnings(record=True, action="always") as caught:
         two_best(Lasso(1e-9, max_iter=1, tol=0), X, y)
     assert len(caught) == 1
+
+
+def test_masks_name_the_right_columns():
+    keep = searchfs.rank(frame, y, "f_test")["keep"]
+    assert two_best(Ridge(), frame, X[:, 0], fixed=keep).features == ["b", "e"]
+    assert two_best(Ridge(), frame, y, "annealing", warm_start=keep, max_evals=1).features == ["b", "e"]
+    with pytest.raises(ValueError, match="mask of booleans"):
+        two_best(Ridge(), frame, y, warm_start=np.array([0, 1, 0, 0, 1, 0]))
+
+
+@pytest.mark.parametrize("warm_start", ["model", SelectFromModel(Ridge(copy_X=False))])
+def test_an_estimator_that_writes_into_x_gets_a_copy(warm_start):
+    table = X + 1
+    two_best(Ridge(copy_X=False), table, y, warm_start=warm_start)
+    np.testing.assert_array_equal(table, X + 1)
+
+
+def test_gaps_are_not_blamed_for_another_fault():
+    with pytest.raises(ValueError, match=r"^The 'alpha' parameter"):
+        two_best(make_pipeline(SimpleImputer(), Ridge(alpha=-1)), frame.assign(c=frame["c"].mask(y > 3)), y)

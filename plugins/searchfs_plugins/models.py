@@ -1,5 +1,6 @@
 """Importances that come from the user's own estimator."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -26,7 +27,8 @@ def model(X: Any, y: Any, *, task: str, rng: Generator, estimator: Any = None) -
     """The ``coef_`` or ``feature_importances_`` of an estimator, by default the one being searched."""
     if estimator is None:
         raise ValueError("'model' takes an estimator, as in WarmStart('model', estimator=Ridge()); got None.")
-    importances = searchfs.model_importances(estimator.fit(X, y), labels_of(X))
+    # A copy, since an estimator with copy_X=False writes into what it is given.
+    importances = searchfs.model_importances(estimator.fit(copy.deepcopy(X), y), labels_of(X))
     if importances is None:
         raise ValueError(
             "'model' takes an estimator with coef_ or feature_importances_ for its input columns; "

@@ -1,5 +1,7 @@
 """Replacing the estimates that would be reported by the real estimator's losses."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from searchfs.arrays import Ints
@@ -8,23 +10,43 @@ from searchfs.core.ledger import Status
 from searchfs.core.objective import Objective
 from searchfs.core.run import Run
 
-# With no more sizes than this, the best of each is confirmed, and not only the front.
-FEW_SIZES = 12
+# Up to so many sizes, the best of each is confirmed, and not only the front. Quick models afford more.
+FEW_SIZES, FEW_QUICK_SIZES, QUICK_SECONDS = 12, 64, 1e-3
+MOST_RUNNERS_UP = 10
 
 
-def exact_answers(run: Run, real: Objective, only_best: bool, wanted_size: int | None) -> Ints:
+def exact_answers(run: Run, real: Objective, only_best: bool, wanted_sizes: Collection[int]) -> Ints:
     """The archive's best row of each size, wherever that is exact or can be made so."""
     archive, ledger = run.archive, run.archive.ledger
     records = archive.record_rows()
     rows = records[np.argsort(ledger.losses[records], kind="stable")]
-    if only_best or len(records) > FEW_SIZES:
+    if only_best or len(records) > (FEW_QUICK_SIZES if (run.cost or 0) < QUICK_SECONDS else FEW_SIZES):
         needed = np.isin(rows, rows[:1] if only_best else archive.front_rows())
-        rows = rows[needed | (ledger.sizes[rows] + run.space.n_fixed == wanted_size)]
-    rows = rows[ledger.status[rows] == Status.ESTIMATED]
+        rows = rows[needed | np.isin(ledger.sizes[rows] + run.space.n_fixed, list(wanted_sizes))]
+    for _ in range(1 + MOST_RUNNERS_UP):
+        rows = rows[ledger.status[rows] == Status.ESTIMATED]
+        if not len(rows):
+            break
+        _confirm(run, real, rows)
+        rows = _runners_up(run, ledger.sizes[rows[ledger.status[rows] == Status.FAILED]].tolist())
+        records = np.concatenate([records, rows])
+    exact: Ints = records[ledger.status[records] == Status.EXACT]
+    return exact.take(np.argsort(ledger.sizes[exact]))
+
+
+def _confirm(run: Run, real: Objective, rows: Ints) -> None:
+    ledger = run.archive.ledger
     batch = run.space.to_columns(Batch([ledger.subset(row) for row in rows.tolist()]))
     losses, n_done = np.full((len(rows), run.n_folds), np.nan), 0
     # Row by row, so that an interrupt keeps what has been confirmed.
-    for done in real.fill(batch, range(run.n_folds), losses) if len(rows) else ():
+    for done in real.fill(batch, range(run.n_folds), losses):
         ledger.write(rows[n_done:done], losses[n_done:done], Status.EXACT)
         n_done = done
-    return records.compress(ledger.status[records] == Status.EXACT)
+
+
+def _runners_up(run: Run, sizes: list[int]) -> Ints:
+    """The best estimate left at each of these sizes, whose best the real estimator could not fit."""
+    ledger = run.archive.ledger
+    is_left = ledger.status[: len(ledger)] == Status.ESTIMATED
+    rivals = (np.flatnonzero(is_left & (ledger.sizes[: len(ledger)] == size)) for size in sizes)
+    return np.array([rows[ledger.losses[rows].argmin()] for rows in rivals if len(rows)], np.intp)

@@ -38,8 +38,6 @@ class Objective(ABC):
         False if its losses only estimate the real estimator's.
     cost : float or None
         An engine's rough seconds for one subset on all folds, from counts and never from the clock.
-    sweep : callable or None
-        A far faster way to go through every subset, if there is one.
     """
 
     n_folds: int
@@ -48,8 +46,8 @@ class Objective(ABC):
     exact = True
     cost: float | None = None
 
-    @property
-    def sweep(self) -> Sweep | None:
+    def sweeper(self, columns: Subset) -> Sweep | None:
+        """A far faster way to go through every subset of ``columns``, if there is one."""
         return None
 
     @abstractmethod
@@ -81,9 +79,8 @@ class Layer(Objective):
         self.n_folds, self.failures = inner.n_folds, inner.failures
         self.engine, self.exact, self.cost = inner.engine, inner.exact, inner.cost
 
-    @property
-    def sweep(self) -> Sweep | None:
-        return self.inner.sweep
+    def sweeper(self, columns: Subset) -> Sweep | None:
+        return self.inner.sweeper(columns)
 
     def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         return self.inner.importances(columns, between_fits)

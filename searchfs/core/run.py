@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from searchfs.core import enumeration
 from searchfs.core.archive import EMPTY, Archive
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.ledger import Status
-from searchfs.core.objective import Objective
+from searchfs.core.objective import Objective, Sweep
 from searchfs.core.pareto import winner
 from searchfs.core.scorer import Scorer
 from searchfs.core.space import Space
@@ -117,9 +118,14 @@ class Run:
     @property
     def can_sweep(self) -> bool:
         """Whether ``evaluate_all`` would take well under a microsecond a subset."""
+        return self.space.n_subsets <= min(LONGEST_SWEEP, self.evals_left) and self._sweep is not None
+
+    @cached_property
+    def _sweep(self) -> Sweep | None:
         space = self.space
-        fits = space.n_subsets <= min(LONGEST_SWEEP, self.evals_left)
-        return fits and all(len(one) == 1 for one in space.members) and self._objective.sweep is not None
+        if any(len(columns) > 1 for columns in space.members):
+            return None
+        return self._objective.sweeper(space.columns(tuple(range(space.n_features))))
 
     def evaluate(self, subsets: Subsets) -> Floats:
         """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free."""
@@ -182,8 +188,8 @@ class Run:
         """Score every allowed subset. Of very many, the archive keeps only those that set a record."""
         archive = self.archive
         is_huge = min(self.space.n_subsets, self.evals_left) > LONGEST_LISTING
-        if is_huge and self.can_sweep and (sweep := self._objective.sweep):
-            for n_swept, nominees in enumeration.swept(self.space, sweep):
+        if is_huge and self.can_sweep and self._sweep:
+            for n_swept, nominees in enumeration.swept(self.space, self._sweep):
                 self._raise_if_stopped()
                 self._skip(n_swept - len(nominees))
                 self._play(nominees)

@@ -43,6 +43,12 @@ class Scorer:
             places = places[1:]
         # Races against the front open on each fold in turn, or the search would fit the first one.
         self._folds = self._folds[1:] + self._folds[:1] if against_front else sorted(self._folds)
+        while places:
+            self._halve(batch, rows, places, against_front)
+            # If every finalist fails on a late fold, those whom they beat get another race.
+            places = self._unfinished(rows) if np.isinf(self._archive.losses(rows[places])).all() else []
+
+    def _halve(self, batch: Batch, rows: Ints, places: list[int], against_front: bool) -> None:
         place_of = dict(zip(rows[places].tolist(), places, strict=True))
         for n_scored in range(1, self._n_folds + 1):
             self._score(batch, rows, places, n_scored)

@@ -62,7 +62,7 @@ def take_turns(
         if stop is None and planned is None:
             run.begin_turn(MaxEvals(run.n_evals + budget))
         else:
-            run.begin_turn(stop or Criterion(), len(strategies) - turn, planned)
+            run.begin_turn(Criterion() if stop is None else stop, len(strategies) - turn, planned)
         if planned is None and stop is not None and stop.progress(run) is None:
             # Schedules need a length, and this criterion gives none.
             run.begin_turn(stop, len(strategies) - turn, budget)

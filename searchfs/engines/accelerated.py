@@ -85,9 +85,8 @@ class Accelerated(Layer):
             between_fits()
         return total / len(self._engines)
 
-    @property
-    def sweep(self) -> Sweep | None:
-        sweeps = [engine.sweep for engine in self._engines if engine.fold.prepared.outputs is None]
+    def sweeper(self, columns: Subset) -> Sweep | None:
+        sweeps = [engine.sweeper(columns) for engine in self._engines if engine.fold.prepared.outputs is None]
         usable = [sweep for sweep in sweeps if sweep is not None]
         if len(usable) < len(self._engines):
             return None

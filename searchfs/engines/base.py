@@ -132,6 +132,5 @@ class Engine:
         """The model's own, as ``model_importances`` gives them; None to have the real model fitted."""
         return None
 
-    @property
-    def sweep(self) -> Sweep | None:
+    def sweeper(self, columns: Subset) -> Sweep | None:
         return None

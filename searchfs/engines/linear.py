@@ -63,7 +63,8 @@ class LeastSquares(Engine):
         total_weight = fold.n_train if fold.weights is None else fold.weights.sum()
         self._noise = 1e-22 * total_weight * self._means**2
         self._diagonal = np.where(squares > self._noise, squares, 0.0)
-        self._diagonal[:-1] += self._alpha
+        # A column that is neither clearly that nor clearly more keeps its zero, and its subsets are refitted.
+        self._diagonal[:-1] += self._alpha * ((squares > self._noise) | (squares <= 1e-7 * self._noise))[:-1]
         if self._stores_gram:
             np.fill_diagonal(self._gram, self._diagonal)
         self._scored_gram = self._validation_gram() if self._from_squared_error else NOTHING
@@ -98,15 +99,10 @@ class LeastSquares(Engine):
             return None
         return np.asarray(abs(np.linalg.solve(self._gram[np.ix_(columns, columns)], self._gram[columns, -1])))
 
-    @property
-    def sweep(self) -> Sweep | None:
+    def sweeper(self, columns: Subset) -> Sweep | None:
         to_loss, n_columns = self._from_squared_error, self.fold.n_columns
         # No subset is worse conditioned than the whole.
-        if (
-            to_loss is None
-            or n_columns > WIDEST_SWEEP
-            or not self._is_well_conditioned(tuple(range(n_columns)))
-        ):
+        if to_loss is None or len(columns) > WIDEST_SWEEP or not self._is_well_conditioned(columns):
             return None
 
         def sweep(base: Subset, candidates: Subset, low: int, high: int) -> Floats:

@@ -14,7 +14,7 @@ def _term(sample: Sample, rules: Rules, weight: float) -> float:
     if not rules.by_entropy:
         return weight * weight
     if weight < len(sample.entropy_terms) and weight == int(weight):
-        return sample.entropy_terms[np.uint32(weight)]
+        return float(sample.entropy_terms[np.uint32(weight)])
     return weight * math.log2(weight)
 
 
@@ -29,9 +29,9 @@ def _purity(sample: Sample, rules: Rules, terms: float, weight: float) -> float:
 def running_class_gains(sample: Sample, rules: Rules, node: Node, size: int, work: Work) -> None:
     """Put the gain of a split after each of the ordered rows in ``work.running_moments``."""
     left, totals, left_terms, right_terms = work.left, work.totals, 0.0, 0.0
-    for label in range(len(left)):
-        left[label] = 0
-        right_terms += _term(sample, rules, totals[label])
+    for each in range(len(left)):
+        left[each] = 0
+        right_terms += _term(sample, rules, totals[each])
     unsplit = _purity(sample, rules, right_terms, node.weight)
     for at in range(size - 1):
         row, weight = work.ordered[at], work.running_weights[at]

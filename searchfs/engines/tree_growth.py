@@ -159,4 +159,4 @@ def _partition(rows: Array, values: Array, threshold: float, spare: Array) -> in
         n_right += np.uint64(not goes_left)
     for at in range(n_right):
         rows[n_left + np.uint64(at)] = spare[at]
-    return np.intp(n_left)
+    return np.intp(n_left)  # type: ignore[return-value]

@@ -34,7 +34,7 @@ def scramble(key: int) -> np.uint32:
 def split(sample: Sample, rules: Rules, node: Node, column: int, work: Work) -> tuple[float, float]:
     values = sample.values[column]
     if rules.at_random:
-        return _at_random(sample, values, rules, node, scramble(~node.key + column), work)
+        return _at_random(sample, values, rules, node, scramble(~node.key + column), work)  # type: ignore[arg-type]
     if len(node.rows) <= FEW_ROWS and not rules.n_classes:
         gains, thresholds = _by_pairs(values, rules, node, work)
     else:

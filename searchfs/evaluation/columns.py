@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
@@ -195,13 +195,13 @@ class Narrowing:
         narrowed = self.estimator(step)
         if not any(names_columns(later) for _, later in rest):
             return [(name, narrowed), *rest]
-        keeps_layout = isinstance(step, OneToOneFeatureMixin) or not is_estimator(step)
-        return [(name, narrowed), *(self if keeps_layout else self._after(step, narrowed))._steps(rest)]
+        following = self._after(step, narrowed) if is_estimator(step) else self
+        return [(name, narrowed), *following._steps(rest)]
 
     def _after(self, step: Any, narrowed: Any) -> "Narrowing":
         """The narrowing of a step's output. Fitting here only finds out the layout; the fits are dropped."""
         table, labels = self._table, self._table.labels
-        outputs, all_names = _outputs(step, table.data, self._y, labels)
+        outputs, all_names = _outputs(step, table.copy(), self._y, labels)
         kept_labels = [labels[column] for column in self._columns]
         _, kept_names = _outputs(narrowed, take_columns(table.data, self._columns), self._y, kept_labels)
         position = {name: place for place, name in enumerate(all_names)}

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -39,17 +39,25 @@ def time_direction(X: Any) -> int:
     if isinstance(X, pd.DataFrame):
         clocks = [X.index.get_level_values(level) for level in range(X.index.nlevels)]
         clocks = [clock for clock in clocks if _is_time(clock.dtype)]
-        clocks += [X.iloc[:, place] for place, dtype in enumerate(X.dtypes.tolist()) if _is_time(dtype)]
+        kinds = enumerate(X.dtypes.tolist())
+        clocks += [
+            X.iloc[:, place] for place, dtype in kinds if _is_time(dtype) or _holds_dates(X, place, dtype)
+        ]
     elif is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         names = [name for name, dtype in frame.schema.items() if dtype in (nw.Date, nw.Datetime)]
         clocks = [pd.Index(frame[name].to_numpy()) for name in names]
+    clocks = [clock.dropna() for clock in clocks if clock.notna().mean() > 0.5]
     directions = (int(clock.is_monotonic_increasing) - int(clock.is_monotonic_decreasing) for clock in clocks)
     return next(filter(None, directions), 0)
 
 
 def _is_time(dtype: Any) -> bool:
     return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+
+
+def _holds_dates(X: pd.DataFrame, place: int, dtype: Any) -> bool:
+    return dtype.type is np.object_ and pd.api.types.infer_dtype(X.iloc[:, place]) in ("date", "datetime")
 
 
 def seeded_splitter(splitter: Any, seed: int) -> Any:
@@ -135,6 +143,10 @@ class Holdout(Evaluator):
     X: Any = None
     y: Any = None
     sample_weight: Any = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.test_size, Real):
+            raise TypeError(f"test_size takes a number; got {type(self.test_size).__name__}. Name X= and y=.")
 
     def splitter(self, setting: Setting) -> Any:
         if self.X is not None or self.y is not None:

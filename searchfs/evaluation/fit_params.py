@@ -5,49 +5,20 @@ import inspect
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
+from sklearn import config_context
 
 from searchfs.arrays import Ints
-from searchfs.evaluation.columns import parts_of
-from searchfs.evaluation.losses import takes_weights
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import take_rows
-
-
-def weight_key(estimator: Any, routing: bool) -> str | None:
-    """The fit parameter that takes weights to the model; None if the model has no use for them."""
-    if not isinstance(estimator, Pipeline):
-        return "sample_weight" if takes_weights(estimator.fit) else None
-    name, last = estimator.steps[-1]
-    key = weight_key(last, routing)
-    return key if routing or key is None else f"{name}__{key}"
-
-
-def gets_routed_weights(part: Any) -> bool:
-    return bool(get_routing_for_object(part).consumes("fit", ["sample_weight"]))
-
-
-def _is_undecided(part: Any) -> bool:
-    """Whether metadata routing would raise for want of a request for the weights."""
-    router = MetadataRouter("search").add(
-        part=part, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-    )
-    try:
-        router.route_params(caller="fit", params={"sample_weight": 1})
-    except UnsetMetadataPassedError:
-        return True
-    return False
+from searchfs.evaluation.weights import request_weights, weight_key
 
 
 def weights_requested(problem: Problem) -> Any:
     """A copy of the estimator, whose models ask for routed weights unless told otherwise."""
     estimator = copy.deepcopy(problem.estimator)
     if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
-        for part in reversed(list(parts_of(estimator))):
-            if _is_undecided(part):
-                part.set_fit_request(sample_weight=hasattr(part, "predict"))
+        with config_context(**problem.sklearn_config):
+            request_weights(estimator)
     return estimator
 
 

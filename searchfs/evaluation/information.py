@@ -9,8 +9,10 @@ import numpy as np
 from searchfs.arrays import Floats
 from searchfs.core.batch import Batch
 from searchfs.core.objective import Filling, Layer, Objective
+from searchfs.evaluation.origins import split_pipeline
 from searchfs.evaluation.prepared import PreparedFold
 from searchfs.evaluation.problem import Problem
+from searchfs.evaluation.refit import Fitter
 
 
 def criterion_values(problem: Problem, training_losses: Floats, n_columns: Floats) -> Floats:
@@ -27,20 +29,28 @@ def criterion_values(problem: Problem, training_losses: Floats, n_columns: Float
 
 
 class Penalised(Layer):
-    """An information criterion in place of the training loss. One-hot columns count one by one."""
+    """An information criterion in place of the training loss. It counts the columns that reach the model."""
 
-    def __init__(self, inner: Objective, problem: Problem, prepared: PreparedFold | None) -> None:
+    def __init__(self, inner: Objective, fitter: Fitter, prepared: PreparedFold | None) -> None:
         super().__init__(inner)
-        self._problem, self._prepared = problem, prepared
+        self._fitter, self._prepared = fitter, prepared
 
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
-        n_columns = np.array(
-            (self._prepared.to_outputs(batch) if self._prepared else batch).sizes, np.float64
-        )
         raw, n_done = np.full_like(losses, np.nan), 0
         with closing(self.inner.fill(batch, folds, raw)) as filling:
             for done in filling:
                 rows = slice(n_done, done)
-                losses[rows, 0] = criterion_values(self._problem, raw[rows, 0], n_columns[rows])
+                n_columns = np.array(self._n_columns(batch[rows], raw[rows, 0]), np.float64)
+                losses[rows, 0] = criterion_values(self._fitter.problem, raw[rows, 0], n_columns)
                 n_done = done
                 yield done
+
+    def _n_columns(self, batch: Batch, losses: Floats) -> list[int]:
+        if self._prepared:
+            return self._prepared.to_outputs(batch).sizes
+        if not split_pipeline(self._fitter.problem.estimator)[0]:
+            return batch.sizes
+        return [
+            split_pipeline(self._fitter.fit(columns, 0)[0])[1].n_features_in_ if math.isfinite(loss) else 0
+            for columns, loss in zip(batch, losses, strict=True)
+        ]

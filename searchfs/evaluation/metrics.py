@@ -186,7 +186,11 @@ def average_precision(truth: Truth, scores: Array) -> Floats:
 
 def log_loss(truth: Truth, probabilities: Array) -> Floats:
     floor = np.finfo(probabilities.dtype).eps
-    of_truth = probabilities[:, np.arange(len(truth.y)), truth.y]
+    if truth.n_classes == 2:
+        # The scorer reads only the second class's, which differs once probabilities saturate.
+        of_truth = np.where(truth.y, probabilities[:, :, 1], 1 - probabilities[:, :, 1])
+    else:
+        of_truth = probabilities[:, np.arange(len(truth.y)), truth.y]
     return -truth.mean(np.log(np.ascontiguousarray(of_truth.clip(floor, 1 - floor))))
 
 

@@ -11,12 +11,12 @@ from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from searchfs.arrays import Floats
-from searchfs.evaluation.fit_params import weight_key
 from searchfs.evaluation.judge import encode
 from searchfs.evaluation.origins import split_pipeline
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter
 from searchfs.evaluation.table import Table, listing
+from searchfs.evaluation.weights import weight_key
 from searchfs.evaluation.workers import attempt
 
 N_COMPANIONS = 20
@@ -85,26 +85,23 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
     if not suspects or not any(error_with(columns, fold) for fold in ends):
         return
     companions = [column for column in columns if column not in faults][:N_COMPANIONS]
-    if companions and error_with(companions, 0):
-        companions = []
+    unrelated = error_with(companions, 0) if companions else None
+    companions = [] if unrelated else companions
     culprits: dict[int, Exception] = {}
     for column in suspects:
-        errors = [error_with([*companions, column], fold) for fold in ends]
+        tried = [*companions, column]
+        error = next(filter(None, (error_with(tried, fold) for fold in ends)), None)
+        if error is None or repr(error) == repr(unrelated):
+            continue
         # Text that fails only in some folds is a rare category, which fails its subsets and no more.
-        is_rare = faults[column] == "text" and not all(
-            error_with([*companions, column], one) for one in folds
-        )
-        if any(errors) and not is_rare:
-            culprits[column] = next(filter(None, errors))
+        if faults[column] != "text" or all(error_with(tried, fold) for fold in folds):
+            culprits[column] = error
     if culprits:
-        kinds = {
-            kind: [problem.table.labels[one] for one in culprits if faults[one] == kind] for kind in _ADVICE
-        }
-        advice = " ".join(
-            _ADVICE[kind].format(listing(labels, 50)) for kind, labels in kinds.items() if labels
-        )
-        cause = next(iter(culprits.values()))
-        raise ValueError(f"The estimator cannot take some columns of X. {advice} It says: {cause}") from cause
+        cause, advice = next(iter(culprits.values())), ""
+        for kind, text in _ADVICE.items():
+            if labels := [problem.table.labels[column] for column in culprits if faults[column] == kind]:
+                advice += text.format(listing(labels, 50)) + " "
+        raise ValueError(f"The estimator cannot take some columns of X. {advice}It says: {cause}") from cause
 
 
 _ADVICE = {

@@ -9,18 +9,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from searchfs.arrays import Bools, Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.evaluation.columns import names_columns, parts_of
-from searchfs.evaluation.fit_params import gets_routed_weights, weights_requested
+from searchfs.evaluation.fit_params import weights_requested
 from searchfs.evaluation.losses import takes_weights
 from searchfs.evaluation.origins import column_mixer, origins, split_pipeline
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter, is_blind_to_frames
 from searchfs.evaluation.table import Table, take_columns
+from searchfs.evaluation.weights import gets_routed_weights
 
 # Transformed folds are kept up to this many bytes in all, and else transformed again when asked for.
 MEMORY_CAP = 2**30
@@ -143,6 +145,11 @@ def prepare(problem: Problem) -> list[PreparedFold]:
     for step in steps:
         if (mixer := column_mixer(step)) is not None:
             raise Unsuitable(f"{type(mixer).__name__} is not known to treat each column on its own")
+    strategies = {
+        part.strategy for step in steps for part in parts_of(step) if isinstance(part, SimpleImputer)
+    }
+    if strategies - {"mean", "median"} and np.dtype(bool) in problem.table.dtypes and problem.table.is_frame:
+        raise Unsuitable("SimpleImputer takes a boolean column only beside others")
     if problem.params:
         raise Unsuitable("the fit takes params")
     if problem.table.is_sparse:

@@ -1,7 +1,7 @@
 """The user's inputs, checked once and put in one place."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,9 @@ from searchfs.evaluation.columns import is_estimator
 from searchfs.evaluation.evaluators import Holdout, InSample, Split, make_folds, seeded_splitter
 from searchfs.evaluation.judge import Judge
 from searchfs.evaluation.losses import Metric, check_takes_weights, choose_metric, classes_of
-from searchfs.evaluation.table import Table, is_frame, listing, stack_rows, take_rows
+from searchfs.evaluation.stacking import stack_rows
+from searchfs.evaluation.table import Table, is_frame, listing, take_rows
+from searchfs.evaluation.weights import needs_routing
 
 Params = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
@@ -37,7 +39,7 @@ class Problem:
     criterion: str | None
     seed: int
     n_own_rows: int
-    sklearn_config: dict[str, Any] = field(default_factory=get_config)
+    sklearn_config: dict[str, Any]
 
     @cached_property
     def classes(self) -> Array | None:
@@ -82,6 +84,8 @@ def make_problem(
     y = _target(estimator, y)
     for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):
         _check_rows(name, values, table)
+    if groups is not None and pd.isna(np.asarray(groups)).any():
+        raise ValueError("groups takes a group for each row; got missing values.")
     if not (params is None or callable(params) or isinstance(params, Mapping)):
         raise TypeError(f"params takes a dict, or a function that returns one; got {params!r}.")
     weights, n_own_rows = _weights(sample_weight), table.n_rows
@@ -98,13 +102,15 @@ def make_problem(
     metric = choose_metric(estimator, y, scoring, loss)
     if metric.form and isinstance(y, pd.Series):
         y = np.asarray(y)
+    config = get_config()
     if weights is not None:
         check_takes_weights(metric)
+        config["enable_metadata_routing"] |= not params and needs_routing(estimator)
         for fold, sides in enumerate(folds):
             if not all(weights[rows].any() for rows in sides):
                 raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
     return Problem(
-        estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows
+        estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config
     )
 
 
@@ -180,11 +186,11 @@ def _with_validation_rows(
     if y is not None:
         held_y = _target(estimator, holdout.y)
         _check_rows("Holdout's y", held_y, held)
-        y = stack_rows(np.asarray(y), held_y)
+        y = np.concatenate([np.asarray(y), np.asarray(held_y)])
     _check_rows("Holdout's sample_weight", holdout.sample_weight, held)
     held_weights = _weights(holdout.sample_weight)
     if weights is not None or held_weights is not None:
         sides = ((weights, table), (held_weights, held))
         weights = np.concatenate([np.ones(side.n_rows) if given is None else given for given, side in sides])
     aligned = held.select(table.labels, range(table.n_columns), is_frame(table.data), "the search")
-    return Table(stack_rows(table.data, aligned)), y, weights
+    return stack_rows(table, Table(aligned)), y, weights

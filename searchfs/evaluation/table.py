@@ -37,21 +37,6 @@ def take_columns(data: Any, columns: Sequence[int] | Ints) -> Any:
     return nw.from_native(data, eager_only=True)[:, [int(column) for column in columns]].to_native()
 
 
-def stack_rows(top: Any, bottom: Any) -> Any:
-    """One table or target below another of the same kind."""
-    if isinstance(top, pd.DataFrame):
-        if not isinstance(bottom, pd.DataFrame):
-            bottom = pd.DataFrame(Table(bottom).as_pandas.to_numpy(), columns=top.columns).infer_objects()
-        stacked = pd.concat([top, bottom], ignore_index=True)
-        # pandas forgets that a column is categorical if the two sides know different categories.
-        return stacked.astype(dict.fromkeys(top.select_dtypes("category").columns, "category"))
-    if sparse.issparse(top):
-        return sparse.vstack([top, bottom], format="csr")
-    if is_frame(top):
-        return nw.concat([nw.from_native(top), nw.from_native(bottom)]).to_native()
-    return np.concatenate([np.asarray(top), np.asarray(bottom)])
-
-
 def listing(items: Iterable[object], most: int = 10) -> str:
     """Items for a message, cut short if they are many."""
     shown = [repr(item) for item in items]
@@ -151,6 +136,10 @@ class Table:
         if isinstance(self.data, pd.DataFrame) and self.dtypes not in ({np.dtype("f4")}, {np.dtype("f8")}):
             return np.asarray(self.data.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(self.data.to_numpy())
+
+    def copy(self) -> Any:
+        """For a fit that may write into what it is given."""
+        return take_rows(self.data, np.arange(self.n_rows))
 
     def rows_of(self, part: Any, rows: Ints) -> Any:
         """Rows of some of ``data`` or of ``numbers``.
