@@ -18,8 +18,9 @@ REFITTED_EVALS, FEWEST_EVALS, DEFAULT_SECONDS = 1_024, 100, 2.0
 LISTING_SECONDS, PROPOSING_SECONDS = 5e-6, 2e-4
 LONGEST_DEFAULT_SWEEP = 2**22
 
-N_FIRST, N_CANDIDATES = 20, 200
+N_FIRST, N_CANDIDATES = 20, 400
 SMALLEST_BATCH, LARGEST_GUIDED_BATCH, LARGEST_BATCH = 8, 64, 256
+# Choosing one batch.
 SURROGATE_SECONDS = 4e-3
 
 
@@ -72,11 +73,11 @@ def _evolve(run: Run) -> None:
     explored: set[Subset] = set()
     while not run.exhausted:
         pool.update()
-        count = _batch_size(run)
+        count, n_candidates = _effort(run)
         if count > LARGEST_GUIDED_BATCH:
             _explore_front(run, explored, count)
             offspring = _untried(run, pool.child, count)
-        elif len(offspring := _untried(run, pool.child, N_CANDIDATES)) > count:
+        elif len(offspring := _untried(run, pool.child, n_candidates)) > count:
             offspring = most_promising(pool, offspring, count, run.space.max_size)
         if offspring:
             run.race(Batch(offspring))
@@ -84,13 +85,17 @@ def _evolve(run: Run) -> None:
             try_any(run, count)
 
 
-def _batch_size(run: Run) -> int:
-    """With an engine it grows as the search goes on, until a batch costs as much as choosing it."""
+def _effort(run: Run) -> tuple[int, int]:
+    """How many subsets to score next, and how many to choose them from.
+
+    With an engine, batches grow as the search goes on, until one costs as much as choosing it.
+    """
     if run.cost is None:
-        return SMALLEST_BATCH
+        return SMALLEST_BATCH, N_CANDIDATES
     worthwhile = SURROGATE_SECONDS / run.cost
-    growth = 0.1 if worthwhile > LARGEST_BATCH else 0.03
-    return max(int(min(growth * (run.n_evals - run.turn.n_evals), worthwhile, LARGEST_BATCH)), SMALLEST_BATCH)
+    growth, n_candidates = (0.1, N_CANDIDATES // 2) if worthwhile > LARGEST_BATCH else (0.03, N_CANDIDATES)
+    count = min(growth * (run.n_evals - run.turn.n_evals), worthwhile, LARGEST_BATCH)
+    return max(int(count), SMALLEST_BATCH), n_candidates
 
 
 def _untried(run: Run, draw: Callable[[], Subset], n_draws: int) -> list[Subset]:

@@ -9,13 +9,13 @@ from searchfs.core.racing import estimated_losses
 from searchfs.core.run import Run
 from searchfs.core.similarity import Landmarks
 
-N_BEST, N_LATEST, N_FRONT, N_PARENTS = 160, 128, 48, 16
+N_BEST, N_LATEST, N_FRONT, N_PARENTS = 160, 256, 48, 16
 # Parents are less alike than this, or all would sit in one local optimum.
 NICHE = 0.7
 # How far a small subset is excused for its loss: 0 ranks by the loss, 1 by the distance from the front.
-SIZE_ALLOWANCE = 0.5
+SIZE_ALLOWANCE = 0.2
 PENALTY_FOR_DOUBT = 0.2
-CROSSOVER, BORROWING, FURTHER_MOVE, FROM_FRONT = 0.6, 0.3, 0.4, 0.2
+CROSSOVER, BORROWING, FURTHER_MOVE, FROM_FRONT = 0.6, 0.3, 0.4, 0.25
 
 
 class Pool:

@@ -20,6 +20,8 @@ from searchfs.registry import register_strategy
 
 # The chances that a tournament is decided by the loss alone, and that a mutation simply adds a feature.
 BY_LOSS, GROWTH = 0.55, 0.2
+# After this many evaluations the first chance fades, so that the small end of the front gets its turn.
+EVALS_BY_LOSS = 2_000
 TEXTBOOK_CROSSOVER = 0.9
 
 
@@ -86,26 +88,23 @@ class _Genetic(Strategy):
         return first_subsets(run, self.population, draw)
 
     def _offspring(self, run: Run, ranked: list[Individual]) -> list[Subset]:
+        space, rng, chance = run.space, run.rng, run.rng.random
         by_loss = sorted(ranked, key=lambda individual: individual.fitness.values)
-        return several_unseen(run, partial(self._child, run, ranked, by_loss), self.population)
+        share_by_loss = BY_LOSS * min(EVALS_BY_LOSS / max(run.n_evals - run.turn.n_evals, 1), 1) ** 2
 
-    def _child(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
-        child = self._parent(run, ranked, by_loss)
-        if run.rng.random() < self.crossover_rate:
-            child = run.space.crossover(child, self._parent(run, ranked, by_loss), run.rng)
-        return self._mutated(run, child)
+        def parent() -> Subset:
+            """The winner of a tournament: the lowest of that many uniform ranks, in one draw."""
+            order = by_loss if chance() < share_by_loss else ranked
+            return order[int(len(order) * (1 - (1 - chance()) ** (1 / self.tournament)))].subset
 
-    def _parent(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
-        """The winner of a tournament: the lowest of that many uniform ranks, in one draw."""
-        order = by_loss if run.rng.random() < BY_LOSS else ranked
-        return order[int(len(order) * (1 - (1 - run.rng.random()) ** (1 / self.tournament)))].subset
+        def child() -> Subset:
+            subset = space.crossover(parent(), parent(), rng) if chance() < self.crossover_rate else parent()
+            draw = chance()
+            if draw < GROWTH * self.mutation_rate and len(subset) < space.max_size:
+                return space.resize(subset, len(subset) + 1, rng)
+            return space.neighbour(subset, rng) if draw < self.mutation_rate else subset
 
-    def _mutated(self, run: Run, subset: Subset) -> Subset:
-        if run.rng.random() >= self.mutation_rate:
-            return subset
-        if len(subset) < run.space.max_size and run.rng.random() < GROWTH:
-            return run.space.resize(subset, len(subset) + 1, run.rng)
-        return run.space.neighbour(subset, run.rng)
+        return several_unseen(run, child, self.population)
 
     def _scored(self, run: Run, subsets: list[Subset]) -> list[Individual]:
         fitness = _fitness_type(self.n_objectives)
@@ -168,9 +167,12 @@ class NSGA2(_Genetic):
             return super()._first_generation(run)
         return [self._flipped(run, (), 0.5) for _ in range(self.population)]
 
-    def _child(self, run: Run, ranked: list[Individual], by_loss: list[Individual]) -> Subset:
+    def _offspring(self, run: Run, ranked: list[Individual]) -> list[Subset]:
         if not self.textbook:
-            return super()._child(run, ranked, by_loss)
+            return super()._offspring(run, ranked)
+        return several_unseen(run, partial(self._textbook_child, run, ranked), self.population)
+
+    def _textbook_child(self, run: Run, ranked: list[Individual]) -> Subset:
         child, mate = (ranked[rank].subset for rank in run.rng.integers(len(ranked), size=(2, 2)).min(axis=1))
         if run.rng.random() < TEXTBOOK_CROSSOVER:
             child = run.space.crossover(child, mate, run.rng)
