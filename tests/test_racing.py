@@ -69,10 +69,12 @@ def test_who_races(model, strategy, options, races):
 
 
 def test_the_beaten_race_again_if_the_finalists_fail_late():
+    table = X + y[:, np.newaxis] * np.select([np.isin(np.arange(32), [3, 11]), np.arange(32) == 20], [9, 0.3])
+
     def picky(y_true, y_pred):
         error = np.mean((y_true - y_pred) ** 2)
-        return np.nan if y[-1] in y_true and error < 0.9 * y_true.var() else error
+        return np.nan if y[-1] in y_true and error < 0.1 else error
 
     with pytest.warns(Warning, match="2 of 32 subsets failed"):
-        result = searchfs.search(Lasso(0.01), X, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
+        result = searchfs.search(Lasso(0.01), table, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
     assert result.columns == (20,)
