@@ -15,6 +15,8 @@ NICHE = 0.7
 # How far a small subset is excused for its loss: 0 ranks by the loss, 1 by the distance from the front.
 SIZE_ALLOWANCE = 0.2
 PENALTY_FOR_DOUBT = 0.2
+# While the best loss stands still, old parents give way to recent ones, fully after OLD evaluations.
+PENALTY_FOR_AGE, OLD = 0.5, 300
 CROSSOVER, BORROWING, FURTHER_MOVE, FROM_FRONT = 0.6, 0.3, 0.4, 0.25
 
 
@@ -57,7 +59,9 @@ class Pool:
         losses = np.where(doubts > 0, np.maximum(estimates, to_beat), estimates)
         ranks, front_ranks = np.searchsorted(np.sort(losses), [losses, to_beat]) / len(rows)
         merits = ranks - SIZE_ALLOWANCE * front_ranks + PENALTY_FOR_DOUBT * doubts + np.isinf(losses)
-        order = np.lexsort((-rows, merits))
+        stillness = min((self._run.n_evals - self._run.archive.improved_at) / OLD, 1)
+        ages = np.minimum((len(ledger) - rows) / OLD, 1)
+        order = np.lexsort((-rows, merits + PENALTY_FOR_AGE * stillness * ages))
         wanted = np.isin(rows[order], front) | (rows[order] >= len(ledger) - N_LATEST)
         kept = order[wanted | (np.arange(len(order)) < N_BEST)]
 
