@@ -25,7 +25,8 @@ def survivors(archive: Archive, rows: Ints, n_scored: int, against_front: bool) 
         kept = int(np.clip(np.count_nonzero(scores <= doubt), 1, max(half, MOST_FINALISTS)))
     else:
         scores, kept = ledger.fold_losses[rows, :n_scored].mean(axis=1), max(half, FEWEST_FINALISTS)
-    return rows.take(np.sort(np.argsort(scores, kind="stable")[:kept]))
+    going_on: Ints = rows[np.sort(np.argsort(scores, kind="stable")[:kept])]
+    return going_on
 
 
 def estimated_losses(archive: Archive, rows: Ints) -> tuple[Floats, float]:

@@ -16,7 +16,7 @@ from searchfs.core.space import WIDEST_START
 from searchfs.strategies.auto_pool import Pool
 
 # Variances, beside the 1 that comes from which features a subset has.
-BY_SIZE, CONSTANT, NOISE, NOISE_OF_ONE_FOLD = 0.6, 0.5, 0.03, 0.1
+BY_SIZE, CONSTANT, NOISE, NOISE_OF_ONE_FOLD = 0.6, 0.5, 0.03, 0.5
 OPTIMISM = 1.4
 # A gain at size k counts as k to this power, since the small end of the front is looked at most.
 SIZE_WEIGHT = -0.3
