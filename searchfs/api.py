@@ -12,9 +12,9 @@ from searchfs.choosing import Rule
 from searchfs.conduct import Conductor
 from searchfs.core.batch import Subset
 from searchfs.core.objective import Failures, Objective
-from searchfs.evaluation.journaled import Journaled, Shelf
+from searchfs.evaluation.journal.journaled import Journaled, Shelf
+from searchfs.evaluation.parallel.workers import Workers
 from searchfs.evaluation.problem import Params
-from searchfs.evaluation.workers import Workers
 from searchfs.findings import Setup
 from searchfs.notices import each_warning_once, warn_of_failures
 from searchfs.plan import Plan

@@ -10,13 +10,13 @@ from numpy.random import Generator
 from scipy.stats import rankdata
 
 from searchfs.arrays import Floats
+from searchfs.column_scores import WarmStart, infer_task, score_columns
 from searchfs.core.batch import Subset
 from searchfs.core.space import WIDEST_START, Space
 from searchfs.evaluation.columns import Narrowing, unread_columns
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import Table, take_columns, take_rows
 from searchfs.features import Features
-from searchfs.ranking import WarmStart, infer_task, score_columns
 from searchfs.registry import WARM_STARTS
 from searchfs.result import Result
 

@@ -9,15 +9,15 @@ from joblib import cpu_count, effective_n_jobs
 from searchfs.core.objective import Failures, Objective
 from searchfs.engines import build_engines, engine_for
 from searchfs.engines.accelerated import Accelerated
-from searchfs.evaluation.crew import is_parallel
 from searchfs.evaluation.information import Penalised
-from searchfs.evaluation.journaled import Journaled, Shelf
+from searchfs.evaluation.journal.journaled import Journaled, Shelf
 from searchfs.evaluation.origins import split_pipeline
+from searchfs.evaluation.parallel.crew import is_parallel
+from searchfs.evaluation.parallel.threads import single_threaded
+from searchfs.evaluation.parallel.workers import Workers
 from searchfs.evaluation.prepared import PreparedFitter, PreparedFold, Unsuitable, prepare
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter, WithImportances
-from searchfs.evaluation.threads import single_threaded
-from searchfs.evaluation.workers import Workers
 
 # So few subsets of so few rows are refitted before a kernel has been compiled.
 FEW_COLUMNS, FEW_ROWS = 4, 1_000

@@ -12,12 +12,12 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from searchfs.api import search
 from searchfs.arrays import Ints
+from searchfs.column_scores import WarmStart
 from searchfs.evaluation.evaluators import CrossValidation, Holdout, choose_evaluator
 from searchfs.evaluation.fit_params import fit_params, takes_positions
 from searchfs.evaluation.problem import Problem, make_problem
 from searchfs.evaluation.table import take_rows
 from searchfs.progress import counted
-from searchfs.ranking import WarmStart
 from searchfs.registry import STRATEGIES, WARM_STARTS
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch

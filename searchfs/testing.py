@@ -17,7 +17,7 @@ from searchfs.core.objective import Failures
 from searchfs.core.run import Run, StopSearch
 from searchfs.core.space import Space
 from searchfs.core.turns import Strategy, StrategyFunction, take_turns, traits_of
-from searchfs.evaluation.workers import Workers
+from searchfs.evaluation.parallel.workers import Workers
 from searchfs.stop import MaxEvals
 from searchfs.strategies import name_of, resolve
 

@@ -12,7 +12,7 @@ import psutil
 from pandas.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from searchfs.evaluation import crew, pools
+from searchfs.evaluation.parallel import crew, pools
 
 
 class Traced(RegressorMixin, BaseEstimator):

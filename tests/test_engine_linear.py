@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 import searchfs
 from searchfs.core import enumeration
 from searchfs.core import run as run_module
-from searchfs.engines import linear
+from searchfs.engines.linear import engine as linear
 from searchfs.evaluation.refit import Fitter
 
 MSE = "neg_mean_squared_error"

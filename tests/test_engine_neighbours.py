@@ -12,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 
 import searchfs
 from searchfs.engines import engine_for
-from searchfs.engines.neighbours import Neighbours
+from searchfs.engines.neighbours.engine import Neighbours
 from searchfs.evaluation.prepared import Unsuitable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(tie on|takes no sample_weight)")
@@ -179,7 +179,7 @@ def test_many_rows(scoring, decimals, options, answered):
 
 
 def test_subsets_beyond_the_cache_are_refitted(monkeypatch, answered):
-    monkeypatch.setattr("searchfs.engines.neighbours.CACHED_VALUES", 100)
+    monkeypatch.setattr("searchfs.engines.neighbours.engine.CACHED_VALUES", 100)
     check(KNeighborsRegressor(), *table("r2", 100, 40), "r2")
     assert any(answered)
     assert not all(answered)

@@ -19,8 +19,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import searchfs
 from searchfs.core.batch import Batch
-from searchfs.engines import build_engines, engine_for, tree_bags
-from searchfs.engines.tree_options import OPTIONS
+from searchfs.engines import build_engines, engine_for
+from searchfs.engines.trees import bags as tree_bags
+from searchfs.engines.trees.options import OPTIONS
 from searchfs.evaluation.prepared import Unsuitable, prepare
 from searchfs.evaluation.problem import make_problem
 

@@ -27,8 +27,8 @@ from stand_ins import Traced, assert_same, fits, script, table
 
 import searchfs
 from searchfs.engines.accelerated import Accelerated
-from searchfs.evaluation.fingerprint import fingerprint
-from searchfs.evaluation.journal import Journal, subset_key
+from searchfs.evaluation.journal.file import Journal, subset_key
+from searchfs.evaluation.journal.fingerprint import fingerprint
 
 X, y = table()
 

@@ -15,7 +15,7 @@ from searchfs.core import archive
 from searchfs.core import run as core
 from searchfs.core.run import Run
 from searchfs.engines import accelerated
-from searchfs.engines.linear import LeastSquares
+from searchfs.engines.linear.engine import LeastSquares
 
 X, y = table()
 
@@ -111,7 +111,7 @@ def test_the_compact_index_of_a_long_search_forgets_nothing(fixed, monkeypatch):
 
 SEARCH = """
 import signal, searchfs, stand_ins
-from searchfs.evaluation import journal
+from searchfs.evaluation.journal import file as journal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 journal.SAVE_SECONDS = %s
 try:

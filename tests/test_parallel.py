@@ -25,8 +25,8 @@ from xgboost import XGBRegressor
 
 import searchfs
 from searchfs.engines import accelerated
-from searchfs.evaluation import crew, pools
-from searchfs.evaluation.threads import single_threaded
+from searchfs.evaluation.parallel import crew, pools
+from searchfs.evaluation.parallel.threads import single_threaded
 
 X, y = table()
 IN_TURN = ["sfs", "nsga2", "annealing", "rfe", "sbs", "auto"]

@@ -13,19 +13,19 @@ from searchfs.evaluation.problem import Problem
 
 # By the name of scikit-learn's class, so that nothing is imported until it is needed.
 ENGINES = {
-    "LinearRegression": "linear:LeastSquares",
-    "Ridge": "linear:LeastSquares",
-    "LogisticRegression": "logistic:Logistic",
-    "KNeighborsClassifier": "neighbours:Neighbours",
-    "KNeighborsRegressor": "neighbours:Neighbours",
-    "GaussianNB": "bayes:NaiveBayes",
-    "LinearDiscriminantAnalysis": "discriminant:Discriminant",
-    "DecisionTreeClassifier": "trees:Trees",
-    "DecisionTreeRegressor": "trees:Trees",
-    "RandomForestClassifier": "trees:Trees",
-    "RandomForestRegressor": "trees:Trees",
-    "ExtraTreesClassifier": "trees:Trees",
-    "ExtraTreesRegressor": "trees:Trees",
+    "LinearRegression": "linear.engine:LeastSquares",
+    "Ridge": "linear.engine:LeastSquares",
+    "LogisticRegression": "classifiers.logistic:Logistic",
+    "KNeighborsClassifier": "neighbours.engine:Neighbours",
+    "KNeighborsRegressor": "neighbours.engine:Neighbours",
+    "GaussianNB": "classifiers.bayes:NaiveBayes",
+    "LinearDiscriminantAnalysis": "classifiers.discriminant:Discriminant",
+    "DecisionTreeClassifier": "trees.engine:Trees",
+    "DecisionTreeRegressor": "trees.engine:Trees",
+    "RandomForestClassifier": "trees.engine:Trees",
+    "RandomForestRegressor": "trees.engine:Trees",
+    "ExtraTreesClassifier": "trees.engine:Trees",
+    "ExtraTreesRegressor": "trees.engine:Trees",
 }
 
 

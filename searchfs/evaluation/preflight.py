@@ -13,11 +13,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from searchfs.arrays import Floats
 from searchfs.evaluation.judge import encode
 from searchfs.evaluation.origins import split_pipeline
+from searchfs.evaluation.parallel.workers import attempt
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.refit import Fitter
 from searchfs.evaluation.table import Table, listing
 from searchfs.evaluation.weights import weight_key
-from searchfs.evaluation.workers import attempt
 
 N_COMPANIONS = 20
 

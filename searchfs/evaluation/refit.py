@@ -14,11 +14,11 @@ from searchfs.core.objective import Filling, Layer, Objective
 from searchfs.evaluation.columns import Narrowing, names_columns, parts_of
 from searchfs.evaluation.fit_params import fit_params, weights_requested
 from searchfs.evaluation.importances import model_importances, shuffled_importances
+from searchfs.evaluation.parallel.workers import Workers
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import take_columns, take_rows
 
 MOST_SHUFFLED = 500
-from searchfs.evaluation.workers import Workers
 
 
 class Fitter:

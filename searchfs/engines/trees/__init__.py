@@ -1,0 +1,1 @@
+"""The engine for decision trees and their forests."""

@@ -1,0 +1,95 @@
+"""What the options of scikit-learn's trees and forests mean for the kernels."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from searchfs.engines.base import Fold
+from searchfs.engines.trees.state import Rules
+from searchfs.evaluation.prepared import Unsuitable
+
+
+def _is_count(value: Any, least: float = 1) -> bool:
+    return isinstance(value, Integral) and int(value) >= least
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
+
+
+def _is_amount(value: Any, below: float = math.inf) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < below
+
+
+def _is_class_weight(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_amount, value.values()))
+    return value in ("balanced", "balanced_subsample")
+
+
+OPTIONS: dict[str, Callable[[Any], bool]] = {
+    "n_estimators": _is_count,
+    "criterion": lambda value: value in ("entropy", "log_loss"),
+    "splitter": lambda value: value == "random",
+    "max_depth": _is_count,
+    "min_samples_split": lambda value: _is_count(value, 2) or _is_share(value),
+    "min_samples_leaf": lambda value: _is_count(value) or (_is_share(value) and value < 1),
+    "min_weight_fraction_leaf": lambda value: _is_amount(value, 0.5),
+    "min_impurity_decrease": _is_amount,
+    "max_features": lambda value: _is_count(value) or _is_share(value) or value in (None, "sqrt", "log2"),
+    "bootstrap": lambda value: isinstance(value, bool),
+    "max_samples": lambda value: _is_count(value) or _is_share(value),
+    "oob_score": lambda value: isinstance(value, bool),
+    "class_weight": _is_class_weight,
+    "random_state": lambda value: (
+        isinstance(value, np.random.RandomState) or (_is_count(value, 0) and value < 2**32)
+    ),
+    "n_jobs": lambda value: _is_count(value, -math.inf) and value != 0,
+    "verbose": lambda value: _is_count(value, 0),
+}
+
+
+def check_together(model: Any, fold: Fold) -> None:
+    """Leave to refitting the options that are allowed alone, but that this model refuses."""
+    if not fold.n_classes and model.criterion != "squared_error":
+        raise Unsuitable(f"a regressor does not take criterion={model.criterion!r}")
+    if not is_forest(model):
+        if getattr(model, "class_weight", None) == "balanced_subsample":
+            raise Unsuitable("a single tree does not take class_weight='balanced_subsample'")
+    elif not model.bootstrap and (model.oob_score or model.max_samples is not None):
+        raise Unsuitable("oob_score and max_samples need bootstrap=True")
+
+
+def is_forest(model: Any) -> bool:
+    return hasattr(model, "n_estimators")
+
+
+def rules_of(model: Any, fold: Fold) -> Rules:
+    def n_rows(value: Any) -> int:
+        return int(value) if isinstance(value, Integral) else math.ceil(value * fold.n_train)
+
+    by_entropy = model.criterion in ("entropy", "log_loss")
+    # The Gini impurity of two classes is twice the variance of their numbers.
+    as_variance = fold.n_classes == 2 and not by_entropy
+    return Rules(
+        n_classes=0 if as_variance else fold.n_classes,
+        by_entropy=by_entropy,
+        at_random=(model.estimator if is_forest(model) else model).splitter == "random",
+        max_depth=min(int(model.max_depth or fold.n_train), fold.n_train),
+        min_split=max(n_rows(model.min_samples_split), 2 * n_rows(model.min_samples_leaf)),
+        min_leaf=n_rows(model.min_samples_leaf),
+        min_leaf_share=float(model.min_weight_fraction_leaf),
+        min_decrease=float(model.min_impurity_decrease) / (2 if as_variance else 1),
+    )
+
+
+def n_drawn(max_features: Any, size: int) -> int:
+    """How many of a subset's columns a node tries. Asking for more than there are is no error."""
+    if max_features is None or isinstance(max_features, Integral):
+        return min(int(max_features or size), size)
+    if isinstance(max_features, str):
+        return max(int(math.sqrt(size) if max_features == "sqrt" else math.log2(size)), 1)
+    return max(int(max_features * size), 1)

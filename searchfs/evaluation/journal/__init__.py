@@ -1,0 +1,1 @@
+"""Losses kept on disk, so that a search can resume."""

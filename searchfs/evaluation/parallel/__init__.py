@@ -1,0 +1,1 @@
+"""Where fits run: here, in other processes, or on a cluster."""
