@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from searchfs.arrays import Array, Floats
+from searchfs.arrays import Array, Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Sweep
 from searchfs.evaluation.judge import Judge, encode
@@ -66,7 +66,7 @@ class Fold:
         """Of the training rows."""
         return self.problem.weights_at(self.prepared.train)
 
-    def read_train(self, part: slice = slice(None)) -> Floats:
+    def read_train(self, part: slice | Ints = slice(None)) -> Floats:
         """A new rows x columns array, the engine's to change."""
         return _finite(self.prepared.dense(False, part))
 

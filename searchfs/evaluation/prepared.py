@@ -76,7 +76,7 @@ class PreparedFold:
     def to_outputs(self, batch: Batch) -> Batch:
         return batch if self.outputs is None else batch.expand(self.outputs)
 
-    def dense(self, scored: bool, part: slice = slice(None)) -> Floats:
+    def dense(self, scored: bool, part: slice | Ints = slice(None)) -> Floats:
         """A new float64 array of the training or the scored rows, or of a ``part`` of them."""
         if self.kept is not None:
             table = self.kept[scored]

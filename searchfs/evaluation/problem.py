@@ -21,6 +21,8 @@ from searchfs.evaluation.stacking import stack_rows
 from searchfs.evaluation.table import Table, is_frame, listing, take_rows
 from searchfs.evaluation.weights import needs_routing
 
+MOST_SHUFFLED = 500
+
 Params = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 
@@ -59,6 +61,15 @@ class Problem:
 
     def judge(self, rows: Ints) -> Judge:
         return Judge(self.metric, self.y_at(rows), self.weights_at(rows), self.classes)
+
+    def places_to_shuffle(self, train: Ints) -> Ints:
+        """A sample of places in ``train`` with every class in it, since each column costs a prediction."""
+        order = np.random.default_rng(self.seed).permutation(len(train))
+        places = order[:MOST_SHUFFLED]
+        if self.classes is not None:
+            _, firsts = np.unique(np.asarray(self.y_at(train[order])), return_index=True)
+            places = np.append(places, order[firsts])
+        return np.unique(places)
 
     def y_at(self, rows: Ints) -> Any:
         return None if self.y is None else take_rows(self.y, rows)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from searchfs.arrays import Floats, Ints
+from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Filling, Layer, Objective
 from searchfs.evaluation.columns import Narrowing, names_columns, parts_of
@@ -17,8 +17,6 @@ from searchfs.evaluation.importances import model_importances, shuffled_importan
 from searchfs.evaluation.parallel.workers import Workers
 from searchfs.evaluation.problem import Problem
 from searchfs.evaluation.table import take_columns, take_rows
-
-MOST_SHUFFLED = 500
 
 
 class Fitter:
@@ -59,18 +57,9 @@ class Fitter:
             if own is not None:
                 return own
             train = self.problem.folds[fold][0]
-            places = self._to_shuffle(train)
+            places = self.problem.places_to_shuffle(train)
             judge = self.problem.judge(train[places])
             return shuffled_importances(model, take_rows(X_train, places), judge, self.problem.seed)
-
-    def _to_shuffle(self, train: Ints) -> Ints:
-        """A sample of the training rows with every class in it, since each column costs a prediction."""
-        order = np.random.default_rng(self.problem.seed).permutation(len(train))
-        places = order[:MOST_SHUFFLED]
-        if self.problem.classes is not None:
-            _, firsts = np.unique(np.asarray(self.problem.y_at(train[order])), return_index=True)
-            places = np.append(places, order[firsts])
-        return np.unique(places)
 
     def _inputs_are_finite(self) -> bool:
         return self.problem.table.is_known_finite

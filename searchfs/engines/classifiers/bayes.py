@@ -6,7 +6,7 @@ import numpy as np
 
 from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
-from searchfs.engines.base import MEMORY_CAP, Fold
+from searchfs.engines.base import Fold
 from searchfs.engines.classifiers.bayes_kernels import log_likelihoods
 from searchfs.engines.classifiers.moments import ClassMoments, are_priors
 from searchfs.engines.classifiers.scores import (
@@ -57,20 +57,20 @@ class NaiveBayes(ScoringEngine):
     def importances(self, columns: Subset) -> Floats | None:
         """As ``shuffled_importances``. To shuffle a column is to swap it for a shuffled copy."""
         fold, size = self.fold, len(columns)
-        if fold.prepared.outputs is not None or 32 * size * fold.n_train > MEMORY_CAP:
+        if fold.prepared.outputs is not None:
             return None
         taken = list(columns)
-        blocks = map(fold.read_train, cuts(fold.n_train, fold.n_columns, least=256))
-        rows = np.vstack([block[:, taken] for block in blocks])
-        order = np.random.default_rng(fold.problem.seed).permutation(fold.n_train)
-        table = np.empty((2 * size, fold.n_train))
+        places = fold.problem.places_to_shuffle(fold.prepared.train)
+        rows, n_rows = fold.read_train(places)[:, taken], len(places)
+        order = np.random.default_rng(fold.problem.seed).permutation(n_rows)
+        table = np.empty((2 * size, n_rows))
         table[:size], table[size:] = rows.T, rows[order].T
         _, means, variances = self._tables
         tables = table, means.take(taken * 2, axis=1), variances.take(taken * 2, axis=1)
         swaps = Batch([(), *((place, size + place) for place in range(size))], tuple(range(size)))
-        judge, parts = fold.problem.judge(fold.prepared.train), []
-        for part in cuts(len(swaps), fold.n_classes * fold.n_train, least=16):
-            scores = np.empty((len(swaps[part]), fold.n_classes, fold.n_train))
+        judge, parts = fold.problem.judge(fold.prepared.train[places]), []
+        for part in cuts(len(swaps), fold.n_classes * n_rows, least=16):
+            scores = np.empty((len(swaps[part]), fold.n_classes, n_rows))
             log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *swaps[part].packed, scores)
             parts.append(self.judged(scores, judge))
         losses = np.concatenate(parts)
