@@ -41,6 +41,8 @@ def table(name):
     if name == "5,000 x 20":
         return make_classification(5_000, 20, n_informative=8, random_state=0)
     X, y = load(name)
+    # LightGBM refuses a bracket in a name.
+    X = X.rename(columns={"char_freq_[": "char_freq_bracket"})
     rows = slice(15_000 if name == "california_housing" else None)
     return X.dropna(axis=1)[rows], (y if y.dtype.kind in "if" else LabelEncoder().fit_transform(y))[rows]
 

@@ -10,8 +10,9 @@ from searchfs.core.ledger import Status
 from searchfs.core.objective import Objective
 from searchfs.core.run import Run
 
-# Up to so many sizes, the best of each is confirmed, and not only the front. Quick models afford more.
-FEW_SIZES, FEW_QUICK_SIZES, QUICK_SECONDS = 12, 64, 1e-3
+# The sizes off the front are confirmed too if all sizes are few, or a quick model's search dwarfs them.
+FEW_SIZES = 12
+QUICK_SECONDS, EVALS_FOR_ONE_MORE, MOST_OFF_FRONT = 1e-3, 40, 50
 MOST_RUNNERS_UP = 10
 
 
@@ -20,8 +21,9 @@ def exact_answers(run: Run, real: Objective, only_best: bool, wanted_sizes: Coll
     archive, ledger = run.archive, run.archive.ledger
     records = archive.record_rows()
     rows = records[np.argsort(ledger.losses[records], kind="stable")]
-    if only_best or len(records) > (FEW_QUICK_SIZES if (run.cost or 0) < QUICK_SECONDS else FEW_SIZES):
-        needed = np.isin(rows, rows[:1] if only_best else archive.front_rows())
+    needed = np.isin(rows, rows[:1] if only_best else archive.front_rows())
+    affordable = min(run.n_evals / EVALS_FOR_ONE_MORE, MOST_OFF_FRONT) * ((run.cost or 0) < QUICK_SECONDS)
+    if only_best or (len(rows) > FEW_SIZES and np.count_nonzero(~needed) > affordable):
         rows = rows[needed | np.isin(ledger.sizes[rows] + run.space.n_fixed, list(wanted_sizes))]
     for _ in range(1 + MOST_RUNNERS_UP):
         rows = rows[ledger.status[rows] == Status.ESTIMATED]
