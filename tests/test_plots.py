@@ -157,4 +157,4 @@ def test_matplotlib_loads_on_first_use_and_its_absence_names_the_extra():
         "assert 'matplotlib' not in sys.modules; sys.modules['matplotlib'] = None; result.plot()"
     )
     error = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert 'ImportError: Plots need Matplotlib: pip install "searchfs[plot]"' in error
+    assert "ImportError: Plots need Matplotlib: install searchfs[plot]" in error

@@ -22,7 +22,7 @@ def axes(ax: "Axes | None", height: float = HEIGHT, width: float = WIDTH) -> "Ax
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('Plots need Matplotlib: pip install "searchfs[plot]"') from error
+        raise ImportError("Plots need Matplotlib: install searchfs[plot], or matplotlib itself.") from error
     new: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     new.spines[["top", "right"]].set_visible(False)
     return new
