@@ -14,7 +14,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -212,7 +212,7 @@ def test_each_fit_has_one_thread_and_the_callers_limits_return():
         (LGBMRegressor(), 1),
         (XGBRegressor(n_jobs=8), 1),
         (ExtraTreesRegressor(n_jobs=-1), 1),
-        (LogisticRegression(), None),
+        (ExtraTreesRegressor(), None),
     ],
 )
 def test_models_that_count_cores_themselves_ask_for_one(model, n_jobs):
