@@ -17,6 +17,8 @@ from searchfs.registry import list_strategies, list_warm_starts, register_strate
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Assessment",
     "Comparison",

@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
+from searchfs.core.pareto import agrees
 from searchfs.evaluation.problem import Problem
 from searchfs.features import Features
 from searchfs.head_start import gather_suggestions
@@ -38,7 +39,7 @@ def true_losses(
         score(main)
         if len(set(others) - set(main)) > 2 and objectives.fastest.exact:
             check = objectives.fastest.losses(Batch(main[:1])).mean()
-            score(others, fast=math.isclose(check, known[main[0]], rel_tol=1e-6, abs_tol=1e-14))
+            score(others, fast=agrees(check, known[main[0]]))
         score(others)
     losses = np.array([known[subset] for subset in main + others])
     losses[np.isinf(losses)] = np.nan

@@ -92,9 +92,7 @@ class Objectives:
 
     def _prepared_fitter(self) -> Fitter:
         with suppress(Unsuitable):
-            # Alone, a float32 column would stay float32; beside others it does not.
-            mixed_precision = self._problem.table.has_single_precision and len(self._problem.table.dtypes) > 1
-            if all(fold.kept for fold in self._prepared) and not mixed_precision:
+            if all(fold.kept for fold in self._prepared) and not self._problem.table.mixes_precisions:
                 return PreparedFitter(self._refitted, self._prepared)
         return self.fitter
 

@@ -1,6 +1,5 @@
 """``SubsetSearch``: the parts wired together, as a scikit-learn selector."""
 
-import math
 import time
 import warnings
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from searchfs.choosing import Rule
 from searchfs.conduct import Conductor
 from searchfs.core.batch import Batch
 from searchfs.core.objective import Objective
+from searchfs.core.pareto import agrees
 from searchfs.evaluation import preflight
 from searchfs.evaluation.evaluators import choose_evaluator
 from searchfs.evaluation.information import criterion_values
@@ -172,4 +172,4 @@ def _is_coarse(problem: Problem) -> bool:
 
 
 def _is_confirmed(result: Result, real: Objective) -> bool:
-    return math.isclose(real.losses(Batch([result.columns])).mean(), result.loss, rel_tol=1e-6, abs_tol=1e-14)
+    return agrees(result.loss, real.losses(Batch([result.columns])).mean())

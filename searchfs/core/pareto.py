@@ -15,6 +15,11 @@ def beats(loss: float, other: float) -> bool:
     return loss < other and not math.isclose(loss, other, rel_tol=TIE)
 
 
+def agrees(loss: float, real_loss: float) -> bool:
+    """Whether a loss that took a short cut may be reported as the real estimator's."""
+    return math.isclose(loss, real_loss, rel_tol=1e-6, abs_tol=1e-14)
+
+
 def tied_for_best(losses: Floats) -> Ints:
     best = losses.min()
     return np.flatnonzero(losses <= best + TIE * abs(best))

@@ -11,11 +11,8 @@ from searchfs.arrays import Array, Floats, Ints
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Sweep
 from searchfs.evaluation.judge import Judge, encode
-from searchfs.evaluation.prepared import PreparedFold, Unsuitable
+from searchfs.evaluation.prepared import MEMORY_CAP, PreparedFold, Unsuitable
 from searchfs.evaluation.problem import Problem
-
-# An engine's tables, over all folds, stay within this many bytes.
-MEMORY_CAP = 2**30
 
 
 @dataclass

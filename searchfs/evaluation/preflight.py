@@ -106,7 +106,7 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
 
 _ADVICE = {
     "text": "There are strings or other non-numbers in {}: drop them, or encode them in a Pipeline, as with "
-    'OneHotEncoder(handle_unknown="ignore").',
+    'OneHotEncoder(handle_unknown="ignore"). Boosters also take them as astype("category").',
     "gaps": "There is NaN or infinity in {}: drop them, or put a SimpleImputer in a Pipeline.",
     "name": "There is punctuation in the names {}: rename them.",
 }

@@ -24,7 +24,7 @@ from searchfs.evaluation.refit import Fitter, is_blind_to_frames
 from searchfs.evaluation.table import Table, take_columns
 from searchfs.evaluation.weights import gets_routed_weights
 
-# Transformed folds are kept up to this many bytes in all, and else transformed again when asked for.
+# In bytes over all folds, for an engine's tables, and for transformed folds, which else are made on demand.
 MEMORY_CAP = 2**30
 
 

@@ -116,6 +116,11 @@ class Table:
         return any(dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8 for dtype in self.dtypes)
 
     @property
+    def mixes_precisions(self) -> bool:
+        """Whether a subset's precision depends on its columns: float32 stays so only among its own kind."""
+        return self.has_single_precision and len(self.dtypes) > 1
+
+    @property
     def is_light(self) -> bool:
         """Whether ``numbers`` costs little memory."""
         return not self.is_frame or self.n_rows * self.n_columns <= 2**24

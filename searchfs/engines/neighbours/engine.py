@@ -58,10 +58,8 @@ class Neighbours(Engine):
         super().__init__(model, fold)
         if fold.n_train < max(model.n_neighbors, 2):
             raise Unsuitable("a fold has too few training rows")
-        table = fold.problem.table
-        # Alone, a float32 column stays float32; beside others it does not.
-        mixes_precisions = table.has_single_precision and len(table.dtypes) > 1
-        self.exact = not mixes_precisions and np.asarray(fold.problem.y).dtype not in (np.float32, np.float16)
+        has_rough_target = np.asarray(fold.problem.y).dtype in (np.float32, np.float16)
+        self.exact = not (fold.problem.table.mixes_precisions or has_rough_target)
         self._model, self._by_distance = model, model.weights == "distance"
         self._power = POWERS.get(model.metric, int(model.p))
         self._rule = self._read_rule()
