@@ -1,7 +1,27 @@
-"""Kernels that every engine uses to read ``Batch.packed``."""
+"""Kernels that engines share: reading ``Batch.packed``, and growing a factor by one column."""
 
-from searchfs.arrays import Ints
-from searchfs.jit import kernel
+from searchfs.arrays import Floats, Ints
+from searchfs.jit import inlined, kernel
+
+
+@inlined
+def border(factor: Floats, i: int, products: Floats, own_product: float) -> float:
+    """Write row ``i`` of an inverse Cholesky factor, from a new column's products with the earlier ones.
+
+    Returns the pivot, by whose square root the row is still to be divided.
+    """
+    pivot = own_product
+    for k in range(i):
+        factor[i, k] = 0.0
+    for j in range(i):
+        along = 0.0
+        for k in range(j + 1):
+            along += factor[j, k] * products[k]
+        pivot -= along * along
+        for k in range(j + 1):
+            factor[i, k] -= along * factor[j, k]
+    factor[i, i] = 1.0
+    return pivot
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from searchfs.arrays import Floats, Ints
 from searchfs.engines.classifiers.scores_kernels import combine
-from searchfs.engines.kernels import members, widest_subset
+from searchfs.engines.kernels import border, members, widest_subset
 from searchfs.jit import inlined, vector_kernel
 
 # The class means, the priors, each column's distance from zero, and the scored columns.
@@ -84,17 +84,10 @@ def _border(
         product = scatter[new, other] if scatter.size else 0.0
         for row in range(residuals.shape[1]):
             product += residuals[new, row] * residuals[other, row]
-        work[0, j], factor[i, j] = product, 0.0
+        work[0, j] = product
     # A column that the solver ignores is all zeros, and any pivot gives it no weight.
-    pivot = 1.0 if work[0, i] == 0 else work[0, i]
-    for j in range(i):
-        along = 0.0
-        for k in range(j + 1):
-            along += factor[j, k] * work[0, k]
-        pivot -= along * along
-        for k in range(j + 1):
-            factor[i, k] -= along * factor[j, k]
-    factor[i, i], scale, gain = 1.0, 1 / np.sqrt(pivot), 0.0
+    pivot = border(factor, i, work[0], 1.0 if work[0, i] == 0 else work[0, i])
+    scale, gain = 1 / np.sqrt(pivot), 0.0
     for k in range(i + 1):
         factor[i, k] *= scale
         gain += factor[i, k] * factor[i, k]

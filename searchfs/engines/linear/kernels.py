@@ -3,7 +3,7 @@
 import numpy as np
 
 from searchfs.arrays import Floats, Ints
-from searchfs.engines.kernels import members, widest_subset
+from searchfs.engines.kernels import border, members, widest_subset
 from searchfs.jit import vector_kernel
 
 EPSILON = 2.2e-16
@@ -25,7 +25,7 @@ def solve(
     columns, factored = np.empty(width, np.intp), np.empty(width, np.intp)
     width = min(width, widest)
     factor, weights = np.zeros((width, width)), np.zeros((width + 1, width))
-    products, to_target, row = np.empty(width), np.empty(width), np.empty(width)
+    products, to_target = np.empty(width), np.empty(width)
     # After each column: the residual sum of squares, and the traces of G, its inverse and its scaled inverse.
     totals = np.zeros((width + 1, 4))
     totals[0, 0] = diagonal[target]
@@ -48,22 +48,13 @@ def solve(
                 for j in range(i):
                     products[j] = _dot(train[new], train[columns[j]])
                 to_target[i] = _dot(train[new], train[target])
-            pivot = diagonal[new]
-            for j in range(i):
-                row[j] = 0.0
-            for j in range(i):
-                along = 0.0
-                for k in range(j + 1):
-                    along += factor[j, k] * products[k]
-                pivot -= along * along
-                for k in range(j + 1):
-                    row[k] -= along * factor[j, k]
+            pivot = border(factor, i, products, diagonal[new])
             if not pivot > 1e-11 * diagonal[new]:
                 break
-            row[i], scale = 1.0, 1 / np.sqrt(pivot)
+            scale = 1 / np.sqrt(pivot)
             gain = inverse_trace = scaled_trace = 0.0
             for k in range(i + 1):
-                entry = factor[i, k] = row[k] * scale
+                entry = factor[i, k] = factor[i, k] * scale
                 gain += entry * to_target[k]
                 inverse_trace += entry * entry
                 scaled_trace += entry * entry * diagonal[columns[k]]
