@@ -82,10 +82,6 @@ def _finite(values: Floats) -> Floats:
     return values
 
 
-def anything(value: Any) -> bool:
-    return True
-
-
 class Engine:
     """Subclasses build their tables in ``__init__``, or raise ``Unsuitable`` to have the search refit.
 

@@ -14,8 +14,8 @@ from searchfs.engines.classifiers.scores import (
     ScoringEngine,
     by_column,
     cuts,
-    is_not_negative,
 )
+from searchfs.engines.options import is_amount
 from searchfs.evaluation.prepared import Unsuitable
 
 
@@ -23,7 +23,7 @@ class NaiveBayes(ScoringEngine):
     name = "naive_bayes"
     options: ClassVar = {
         "priors": are_priors,
-        "var_smoothing": is_not_negative,
+        "var_smoothing": is_amount,
     }
 
     def __init__(self, model: Any, fold: Fold) -> None:

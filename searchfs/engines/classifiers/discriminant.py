@@ -13,6 +13,7 @@ from searchfs.engines.base import Fold
 from searchfs.engines.classifiers import discriminant_kernels as kernels
 from searchfs.engines.classifiers.moments import ClassMoments, are_priors
 from searchfs.engines.classifiers.scores import SCORING_SECONDS, ScoringEngine, by_column
+from searchfs.engines.options import is_flag
 from searchfs.evaluation.losses import PREDICT
 from searchfs.evaluation.metrics import brier_score, log_loss
 from searchfs.evaluation.prepared import Unsuitable
@@ -27,7 +28,7 @@ class Discriminant(ScoringEngine):
     name = "lda"
     options: ClassVar = {
         "priors": are_priors,
-        "store_covariance": lambda value: isinstance(value, bool),
+        "store_covariance": is_flag,
         "tol": lambda tol: isinstance(tol, Real) and 1e-6 <= float(tol) < 1,
         # Only transform uses it, but the fit refuses more components than columns.
         "n_components": lambda count: type(count) is int and count == 1,

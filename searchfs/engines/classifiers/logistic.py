@@ -20,8 +20,8 @@ from searchfs.engines.classifiers.scores import (
     ScoringEngine,
     aligned_zeros,
     by_column,
-    is_not_negative,
 )
+from searchfs.engines.options import is_amount, is_flag, is_seed
 from searchfs.evaluation.prepared import Unsuitable
 
 # A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
@@ -36,18 +36,16 @@ class Logistic(ScoringEngine):
     doubt = 0.0
     options: ClassVar = {
         "C": lambda value: isinstance(value, Real) and float(value) > 0,
-        "alpha": is_not_negative,
+        "alpha": is_amount,
         "l1_ratio": lambda ratio: isinstance(ratio, Real) and ratio == 0,
         "penalty": lambda penalty: penalty in ("l2", None),
         "solver": lambda solver: solver in ("lbfgs", *NEWTON_SOLVERS),
-        "tol": is_not_negative,
+        "tol": is_amount,
         "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**50,
         "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
-        "fit_intercept": lambda value: isinstance(value, bool),
+        "fit_intercept": is_flag,
         "n_jobs": lambda count: isinstance(count, Integral),
-        "random_state": lambda seed: (
-            isinstance(seed, np.random.RandomState) or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32)
-        ),
+        "random_state": is_seed,
     }
 
     def __init__(self, model: Any, fold: Fold) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -77,10 +76,6 @@ class ScoringEngine(Engine):
             return scores[:, 0] if scores.shape[1] == 1 else scores.transpose(0, 2, 1)
         with np.errstate(over="ignore", under="ignore"):
             return self.probabilities(scores).transpose(0, 2, 1)
-
-
-def is_not_negative(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 def cuts(n_rows: int, width: int, least: int = 1) -> Iterator[slice]:

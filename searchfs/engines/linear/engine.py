@@ -14,9 +14,10 @@ from searchfs.arrays import Floats
 from searchfs.core.batch import Batch, Subset
 from searchfs.core.objective import Sweep
 from searchfs.core.space import count_subsets
-from searchfs.engines.base import Engine, Fold, anything
+from searchfs.engines.base import Engine, Fold
 from searchfs.engines.linear import kernels
 from searchfs.engines.linear.inverse import NOTHING, Inverse
+from searchfs.engines.options import anything, is_flag
 from searchfs.evaluation import metrics
 
 WIDEST_GRAM = 1_200
@@ -31,7 +32,7 @@ class LeastSquares(Engine):
     options: ClassVar = {
         "alpha": lambda alpha: isinstance(alpha, Real) and 0 < float(alpha) < math.inf,
         "tol": lambda tol: isinstance(tol, Real) and 1e-9 <= float(tol) < 1,
-        "fit_intercept": lambda value: isinstance(value, bool),
+        "fit_intercept": is_flag,
         "solver": lambda solver: solver in ("cholesky", "svd"),
         "copy_X": anything,
         "max_iter": anything,

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from searchfs.engines.neighbours.kernels import DECLINED, SEARCHED, nearest
 from searchfs.engines.neighbours.rough import EPS32
 from searchfs.engines.neighbours.tables import Exact, build_tables, for_lone_columns
 from searchfs.engines.neighbours.tiles import ROWS
+from searchfs.engines.options import is_count, is_n_jobs
 from searchfs.evaluation.losses import PREDICT
 from searchfs.evaluation.prepared import Unsuitable
 
@@ -32,10 +33,6 @@ EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) >= 1
-
-
 class Neighbours(Engine):
     """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes.
 
@@ -45,13 +42,13 @@ class Neighbours(Engine):
 
     name = "knn"
     options: ClassVar = {
-        "n_neighbors": lambda k: _is_count(k) and k <= MOST_NEIGHBOURS,
+        "n_neighbors": lambda k: is_count(k) and k <= MOST_NEIGHBOURS,
         "weights": lambda weights: weights is None or (isinstance(weights, str) and weights == "distance"),
         "algorithm": lambda algorithm: algorithm in ("kd_tree", "ball_tree", "brute"),
-        "leaf_size": _is_count,
+        "leaf_size": is_count,
         "p": lambda p: isinstance(p, Real) and float(p) in (1, 2),
         "metric": lambda metric: isinstance(metric, str) and metric in POWERS,
-        "n_jobs": lambda n_jobs: isinstance(n_jobs, Integral) and int(n_jobs) != 0,
+        "n_jobs": is_n_jobs,
     }
 
     def __init__(self, model: Any, fold: Fold) -> None:

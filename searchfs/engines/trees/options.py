@@ -5,50 +5,39 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from searchfs.engines.base import Fold
+from searchfs.engines.options import is_amount, is_count, is_flag, is_n_jobs, is_seed
 from searchfs.engines.trees.state import Rules
 from searchfs.evaluation.prepared import Unsuitable
-
-
-def _is_count(value: Any, least: float = 1) -> bool:
-    return isinstance(value, Integral) and int(value) >= least
 
 
 def _is_share(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
 
 
-def _is_amount(value: Any, below: float = math.inf) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < below
-
-
 def _is_class_weight(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(map(_is_amount, value.values()))
+        return all(map(is_amount, value.values()))
     return value in ("balanced", "balanced_subsample")
 
 
 OPTIONS: dict[str, Callable[[Any], bool]] = {
-    "n_estimators": _is_count,
+    "n_estimators": is_count,
     "criterion": lambda value: value in ("entropy", "log_loss"),
     "splitter": lambda value: value == "random",
-    "max_depth": _is_count,
-    "min_samples_split": lambda value: _is_count(value, 2) or _is_share(value),
-    "min_samples_leaf": lambda value: _is_count(value) or (_is_share(value) and value < 1),
-    "min_weight_fraction_leaf": lambda value: _is_amount(value, 0.5),
-    "min_impurity_decrease": _is_amount,
-    "max_features": lambda value: _is_count(value) or _is_share(value) or value in (None, "sqrt", "log2"),
-    "bootstrap": lambda value: isinstance(value, bool),
-    "max_samples": lambda value: _is_count(value) or _is_share(value),
-    "oob_score": lambda value: isinstance(value, bool),
+    "max_depth": is_count,
+    "min_samples_split": lambda value: is_count(value, 2) or _is_share(value),
+    "min_samples_leaf": lambda value: is_count(value) or (_is_share(value) and value < 1),
+    "min_weight_fraction_leaf": lambda value: is_amount(value, 0.5),
+    "min_impurity_decrease": is_amount,
+    "max_features": lambda value: is_count(value) or _is_share(value) or value in (None, "sqrt", "log2"),
+    "bootstrap": is_flag,
+    "max_samples": lambda value: is_count(value) or _is_share(value),
+    "oob_score": is_flag,
     "class_weight": _is_class_weight,
-    "random_state": lambda value: (
-        isinstance(value, np.random.RandomState) or (_is_count(value, 0) and value < 2**32)
-    ),
-    "n_jobs": lambda value: _is_count(value, -math.inf) and value != 0,
-    "verbose": lambda value: _is_count(value, 0),
+    "random_state": is_seed,
+    "n_jobs": is_n_jobs,
+    "verbose": lambda value: is_count(value, 0),
 }
 
 
