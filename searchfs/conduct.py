@@ -17,7 +17,7 @@ from searchfs.features import Features
 from searchfs.findings import Findings, Setup
 from searchfs.head_start import apply_screens, gather_suggestions, remove_unread
 from searchfs.plan import Plan
-from searchfs.progress import is_watched, progress_bar
+from searchfs.progress import progress_bar, shows_bar
 from searchfs.result import Result
 
 
@@ -48,9 +48,9 @@ class Conductor:
                 objective.failures.causes, time.perf_counter() - self._started, run.n_proposals,
             )  # fmt: skip
 
-        found, shows_bar = None, is_watched() if plan.progress == "auto" else plan.progress
+        found = None
         try:
-            with progress_bar(run, setup) if shows_bar else nullcontext():
+            with progress_bar(run, setup) if shows_bar(plan.progress) else nullcontext():
                 starts = suggestions.starts(self.space)
                 reason = take_turns(run, plan.steps, plan.criterion, plan.race, suggestions.given, starts)
             rule, in_a_hurry = plan.select, "max_time" in reason

@@ -55,17 +55,17 @@ class Objectives:
         if not self._wants_engine:
             return self.real
         problem = self._problem
-        steps, model = split_pipeline(problem.estimator)
+        model = split_pipeline(problem.estimator)[1]
         try:
             if problem.table.n_columns <= FEW_COLUMNS and problem.table.n_rows <= FEW_ROWS:
                 raise Unsuitable("the table is too small for an engine to pay")
             engines = build_engines(engine_for(model), model, problem, self._prepared)
         except Unsuitable as reason:
             self.why_refitted = str(reason)
-            fitter = self._prepared_fitter() if steps else self.fitter
+            fitter = self._quickest_fitter()
             return self.real if fitter is self.fitter else self._finished(self._refitting(fitter))
         self.why_refitted = ""
-        refitting = self._refitting(self._prepared_fitter() if steps else self.fitter)
+        refitting = self._refitting(self._quickest_fitter())
         accelerated = Accelerated(refitting, engines, min(effective_n_jobs(self._n_jobs), cpu_count()))
         if self._shelf is None:
             return self._finished(accelerated)
@@ -87,13 +87,25 @@ class Objectives:
         return self._workers(self.fitter)
 
     @cached_property
-    def _prepared(self) -> list[PreparedFold]:
-        return prepare(self._problem)
+    def _preparation(self) -> list[PreparedFold] | str:
+        """The folds, or why there are none: finding that out can take a fit of the pipeline too."""
+        try:
+            return prepare(self._problem)
+        except Unsuitable as reason:
+            return str(reason)
 
-    def _prepared_fitter(self) -> Fitter:
+    @property
+    def _prepared(self) -> list[PreparedFold]:
+        if isinstance(self._preparation, str):
+            raise Unsuitable(self._preparation)
+        return self._preparation
+
+    def _quickest_fitter(self) -> Fitter:
+        if not split_pipeline(self._problem.estimator)[0] or self._problem.table.mixes_precisions:
+            return self.fitter
         with suppress(Unsuitable):
-            if all(fold.kept for fold in self._prepared) and not self._problem.table.mixes_precisions:
-                return PreparedFitter(self._refitted, self._prepared)
+            if all(fold.kept for fold in self._prepared):
+                return PreparedFitter(self.fitter, self._prepared)
         return self.fitter
 
     def _workers(self, fitter: Fitter) -> Workers:

@@ -15,14 +15,16 @@ Item = TypeVar("Item")
 REFRESH_SECONDS = 0.1
 
 
-def is_watched() -> bool:
-    """Whether a person is likely to see a bar: in a terminal, or in a notebook."""
+def shows_bar(progress: bool | str) -> bool:
+    """With "auto", whether a person is likely to see one: in a terminal, or in a notebook."""
+    if progress != "auto":
+        return bool(progress)
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 def counted(searches: Iterable[Item], total: int, progress: bool | str) -> Iterator[Item]:
     """``searches``, with a bar that counts them if ``progress`` asks for one."""
-    if is_watched() if progress == "auto" else progress:
+    if shows_bar(progress):
         from tqdm import tqdm
 
         layout = "{percentage:3.0f}%|{bar:10}| {elapsed}<{remaining}, {n} of {total} searches"

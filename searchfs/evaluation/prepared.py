@@ -175,10 +175,9 @@ def prepare(problem: Problem) -> list[PreparedFold]:
 class PreparedFitter(Fitter):
     """Fits only the model, on columns that were transformed beforehand."""
 
-    def __init__(self, problem: Problem, folds: list[PreparedFold]) -> None:
-        model = split_pipeline(problem.estimator)[1]
-        self._folds, self._whole = folds, Fitter(problem)
-        super().__init__(replace(problem, estimator=model))
+    def __init__(self, whole: Fitter, folds: list[PreparedFold]) -> None:
+        self._folds, self._whole = folds, whole
+        super().__init__(replace(whole.problem, estimator=split_pipeline(whole.problem.estimator)[1]))
 
     def __call__(self, columns: Subset, fold: int) -> float:
         # A scaler rounds a lone column differently, and last digits decide between tied neighbours.
