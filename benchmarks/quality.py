@@ -47,7 +47,7 @@ def measure(method, case, seed, budget):
     history = result.history
     complete = history[["n_features", "loss"]][history["status"].isin(["exact", "estimated"])]
     counts = np.arange(STEP, budget + 1, STEP).clip(max=len(history))
-    fits = np.isfinite(result.findings.ledger.fold_losses).sum(axis=1).cumsum()
+    fits = np.isfinite(result.record.history.fold_losses).sum(axis=1).cumsum()
     predictions = result.refit(X, y).predict(X_test)
     if is_classifier(model):
         loss, test_loss = 1 + result.loss, np.mean(predictions != y_test)

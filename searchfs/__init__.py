@@ -1,23 +1,23 @@
 """Feature-subset search with true losses and a loss-against-size Pareto front."""
 
 from searchfs import plotting, stop, strategies, testing
+from searchfs._core.run import Run
+from searchfs._evaluation.column_scores import WarmStart
+from searchfs._evaluation.evaluators import CrossValidation, Holdout, InSample
+from searchfs._evaluation.importances import model_importances
+from searchfs._experiments.assess import assess
+from searchfs._experiments.assessment import Assessment
+from searchfs._experiments.compare import compare
+from searchfs._experiments.comparison import Comparison
+from searchfs._experiments.hypervolume import hypervolume
+from searchfs._metrics.losses import Loss
+from searchfs._utils.registry import list_strategies, list_warm_starts, register_strategy, register_warm_start
 from searchfs.api import minimize, search
-from searchfs.assessment.nested import assess
-from searchfs.assessment.summary import Assessment
-from searchfs.column_scores import WarmStart
-from searchfs.comparison.area import hypervolume
-from searchfs.comparison.contest import compare
-from searchfs.comparison.summary import Comparison
-from searchfs.core.run import Run
-from searchfs.evaluation.evaluators import CrossValidation, Holdout, InSample
-from searchfs.evaluation.importances import model_importances
-from searchfs.evaluation.losses import Loss
 from searchfs.ranking import RankSelector, rank
-from searchfs.registry import list_strategies, list_warm_starts, register_strategy, register_warm_start
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Assessment",

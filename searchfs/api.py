@@ -7,17 +7,17 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
-from searchfs.checks import check_number
-from searchfs.choosing import Rule
-from searchfs.conduct import Conductor
-from searchfs.core.batch import Subset
-from searchfs.core.objective import Failures, Objective
-from searchfs.evaluation.journal.journaled import Journaled, Shelf
-from searchfs.evaluation.parallel.workers import Workers
-from searchfs.evaluation.problem import Params
-from searchfs.findings import Setup
-from searchfs.notices import each_warning_once, warn_of_failures
-from searchfs.plan import Plan
+from searchfs._core.batch import Subset
+from searchfs._core.objective import Failures, Objective
+from searchfs._evaluation.problem import Params
+from searchfs._execution.journal.journaled import Journaled, JournalSection
+from searchfs._execution.workers import Workers
+from searchfs._results.record import Setup
+from searchfs._results.select import Rule
+from searchfs._search.driver import Conductor
+from searchfs._search.options import Options
+from searchfs._search.warnings import each_warning_once, warn_of_failures
+from searchfs._utils.checks import check_number
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch
 
@@ -176,16 +176,16 @@ def minimize(
     else:
         check_number("features", features, Integral, low=1)
         labels = [f"x{position}" for position in range(int(features))]
-    known = [option.name for option in fields(Plan) if option.init]
+    known = [option.name for option in fields(Options) if option.init]
     if unknown := [name for name in options if name not in known]:
         raise TypeError(f"minimize takes the options {', '.join(known)}; got {', '.join(unknown)}.")
-    plan = Plan(strategy, **options)
+    plan = Options(strategy, **options)
     conductor = Conductor(plan, plan.features(labels, n_folds=1), None, started)
     with each_warning_once(), ExitStack() as stack:
         objective: Objective = stack.enter_context(Workers(_OneFold(func), 1, plan.n_jobs, Failures()))
         if plan.journal is not None:
-            shelf = stack.enter_context(closing(Shelf(plan.journal, labels, func)))
-            objective = Journaled(objective, shelf, "function")
+            section = stack.enter_context(closing(JournalSection(plan.journal, labels, func)))
+            objective = Journaled(objective, section, "function")
         result = conductor.search(
             Setup(labels, named=not isinstance(features, Integral)), objective, objective
         )

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from searchfs.checks import check_number
-from searchfs.column_scores import WarmStart, infer_task, score_columns
-from searchfs.evaluation.selecting import TableSelector
-from searchfs.evaluation.table import Table
+from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
+from searchfs._tables.selector import TableSelector
+from searchfs._tables.table import Table
+from searchfs._utils.checks import check_number
 
 
 def _ranking(table: Table, y: Any, method: WarmStart, task: str, random_state: Any) -> pd.DataFrame:

@@ -11,19 +11,19 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from searchfs import plotting
-from searchfs.arrays import Bools, Ints
-from searchfs.choosing import NAMED_RULES, Rule, check_rule, size_from_answer
-from searchfs.core.pareto import undominated
-from searchfs.display import Displayed, Page
-from searchfs.display_result import result_page
-from searchfs.evaluation.columns import Narrowing
-from searchfs.evaluation.evaluators import Holdout, InSample, Split
-from searchfs.evaluation.fit_params import fit_params, weights_requested
-from searchfs.evaluation.problem import Params, Problem, make_problem
-from searchfs.evaluation.refit import Fitter
-from searchfs.evaluation.selecting import KeepColumns
-from searchfs.evaluation.table import Table, listing
-from searchfs.findings import Findings
+from searchfs._core.pareto import undominated
+from searchfs._evaluation.evaluators import Holdout, InSample, Split
+from searchfs._evaluation.fit_params import fit_params, weights_requested
+from searchfs._evaluation.problem import Params, Problem, make_problem
+from searchfs._evaluation.refit import Fitter
+from searchfs._pipelines.restriction import Restriction
+from searchfs._results.display import result_page
+from searchfs._results.record import SearchRecord
+from searchfs._results.select import NAMED_RULES, Rule, check_rule, size_from_answer
+from searchfs._tables.selector import KeepColumns
+from searchfs._tables.table import Table, listing
+from searchfs._utils.arrays import Bools, Ints
+from searchfs._utils.display import Displayed, Page
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,55 +49,55 @@ class Result(Displayed):
         ``"finished"``, ``"stalled"``, ``"interrupted"``, or the criterion that fired (``"max_evals"``).
     """
 
-    def __init__(self, findings: Findings, rule: Rule) -> None:
-        self.findings = findings
-        self.n_evals, self.engine, self.stop_reason = findings.n_evals, findings.engine, findings.stop_reason
+    def __init__(self, record: SearchRecord, rule: Rule) -> None:
+        self.record = record
+        self.n_evals, self.engine, self.stop_reason = record.n_evals, record.engine, record.stop_reason
         row = self._row = self._row_by(rule)
-        self.columns = findings.columns(row)
-        self.features: list[Hashable] = findings.names(self.columns)
-        sizes, losses, errors = findings.points(np.array([row]))
+        self.columns = record.columns(row)
+        self.features: list[Hashable] = record.names(self.columns)
+        sizes, losses, errors = record.points(np.array([row]))
         self.n_features, self.loss, self.se = int(sizes[0]), float(losses[0]), float(errors[0])
 
     @property
     def support(self) -> Bools:
         """A mask of the chosen columns."""
-        return np.isin(np.arange(len(self.findings.setup.labels)), self.columns)
+        return np.isin(np.arange(len(self.record.setup.labels)), self.columns)
 
     @property
     def folds(self) -> list[Split]:
         """The training and scored row positions. A given validation set is numbered after the last row."""
-        return self.findings.setup.folds
+        return self.record.setup.folds
 
     @property
     def estimator(self) -> Any:
         """An unfitted clone of the estimator, with the seeds that it had in the search."""
-        return clone(self.findings.setup.estimator, safe=False)
+        return clone(self.record.setup.estimator, safe=False)
 
     @cached_property
     def by_size(self) -> pd.DataFrame:
         """The best subset of each allowed size: ``n_features``, ``loss``, ``se``, ``features``."""
-        return self.findings.frame(self.findings.answers)
+        return self.record.frame(self.record.answers)
 
     @cached_property
     def front(self) -> pd.DataFrame:
         """The rows of ``by_size`` that beat every smaller subset."""
-        return self.findings.frame(self._front_rows)
+        return self.record.frame(self._front_rows)
 
     @cached_property
     def history(self) -> pd.DataFrame:
         """Every evaluation in order, with a ``status``: exact, estimated, raced or failed."""
-        rows = np.arange(len(self.findings.ledger))
-        return self.findings.frame(rows).assign(status=self.findings.statuses(rows))
+        rows = np.arange(len(self.record.history))
+        return self.record.frame(rows).assign(status=self.record.statuses(rows))
 
     @property
     def screened(self) -> pd.DataFrame:
         """What the screens removed: ``feature``, ``screen``, ``score``, and the column ``kept_instead``."""
-        return pd.DataFrame(self.findings.screened, columns=["feature", "screen", "score", "kept_instead"])
+        return pd.DataFrame(self.record.screened, columns=["feature", "screen", "score", "kept_instead"])
 
     @property
     def failures(self) -> pd.DataFrame:
         """The subsets that failed: ``features``, ``error``."""
-        causes = [(self.findings.names(columns), cause) for columns, cause in self.findings.failures.items()]
+        causes = [(self.record.names(columns), cause) for columns, cause in self.record.failures.items()]
         return pd.DataFrame(causes, columns=["features", "error"])
 
     def select(self, rule: Rule) -> "Result":
@@ -107,21 +107,21 @@ class Result(Displayed):
         the furthest below the chord between the front's ends; a size; or a function that takes ``front``
         and returns one of its rows or a size.
         """
-        return Result(self.findings, rule)
+        return Result(self.record, rule)
 
     def transform(self, X: Any) -> Any:
         """The chosen columns of ``X``, by name if it has names, in the type that it came in."""
-        setup = self.findings.setup
+        setup = self.record.setup
         return Table(X).select(setup.labels, self.columns, setup.named, "the result")
 
     def refit(self, X: Any, y: Any = None, *, sample_weight: Any = None, params: Params = None) -> Pipeline:
         """Fit the estimator on the chosen columns, as a pipeline that takes rows with all columns."""
         problem = self._problem(X, y, InSample(), sample_weight, params)
-        setup, table = self.findings.setup, problem.table
-        narrowing = Narrowing(table, problem.y, self.columns)
+        setup, table = self.record.setup, problem.table
+        restriction = Restriction(table, problem.y, self.columns)
         keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(table.data)
-        model = narrowing.estimator(weights_requested(problem))
-        arguments = narrowing.params(fit_params(problem, problem.folds[0][0]))
+        model = restriction.estimator(weights_requested(problem))
+        arguments = restriction.params(fit_params(problem, problem.folds[0][0]))
         with config_context(**problem.sklearn_config):
             model.fit(keep.transform(table.data), problem.y, **arguments)
         return Pipeline([("select", keep), ("model", model)])
@@ -143,9 +143,7 @@ class Result(Displayed):
         """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
         fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
-        return self.front.assign(
-            test_loss=[fitter(self.findings.columns(row), 0) for row in self._front_rows]
-        )
+        return self.front.assign(test_loss=[fitter(self.record.columns(row), 0) for row in self._front_rows])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The front with its standard errors, the other subsets behind it, and the chosen point."""
@@ -160,36 +158,36 @@ class Result(Displayed):
         return plotting.plot_features(self.front, self.n_features, ax=ax)
 
     def _page(self) -> Page:
-        return result_page(self.findings, self._front_rows, self._row)
+        return result_page(self.record, self._front_rows, self._row)
 
     @property
     def _trace(self) -> pd.DataFrame:
         """``history`` without the names, which for a long search take far more time and memory."""
-        rows = np.arange(len(self.findings.ledger))
-        return self.findings.frame(rows, names=False).assign(status=self.findings.statuses(rows))
+        rows = np.arange(len(self.record.history))
+        return self.record.frame(rows, names=False).assign(status=self.record.statuses(rows))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, pd.DataFrame)}
 
     @property
     def _front_rows(self) -> Ints:
-        answers = self.findings.answers
-        return answers[undominated(self.findings.ledger.losses[answers].tolist())]
+        answers = self.record.answers
+        return answers[undominated(self.record.history.losses[answers].tolist())]
 
     def _row_by(self, rule: Rule) -> int:
-        findings = self.findings
-        check_rule(rule, findings.ledger.fold_losses.shape[1])
+        record = self.record
+        check_rule(rule, record.history.fold_losses.shape[1])
         if isinstance(rule, str):
             rows = self._front_rows
-            return int(rows[NAMED_RULES[rule](*findings.points(rows))])
+            return int(rows[NAMED_RULES[rule](*record.points(rows))])
         size = size_from_answer(rule(self.front.copy())) if callable(rule) else rule
-        sizes = findings.points(findings.answers)[0].tolist()
+        sizes = record.points(record.answers)[0].tolist()
         if size not in sizes:
             raise ValueError(f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}.")
-        return int(findings.answers[sizes.index(size)])
+        return int(record.answers[sizes.index(size)])
 
     def _problem(self, X: Any, y: Any, evaluator: Any, sample_weight: Any, params: Params) -> Problem:
-        setup = self.findings.setup
+        setup = self.record.setup
         if setup.estimator is None:
             raise ValueError("A result of minimize has no estimator to fit.")
         aligned = Table(X).select(setup.labels, range(len(setup.labels)), setup.named, "the result")

@@ -10,21 +10,21 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 
-from searchfs.checks import check_choice
-from searchfs.choosing import Rule
-from searchfs.conduct import Conductor
-from searchfs.core.batch import Batch
-from searchfs.core.objective import Objective
-from searchfs.core.pareto import agrees
-from searchfs.evaluation import preflight
-from searchfs.evaluation.evaluators import choose_evaluator
-from searchfs.evaluation.information import criterion_values
-from searchfs.evaluation.problem import Params, Problem, make_problem
-from searchfs.evaluation.selecting import TableSelector
-from searchfs.findings import Setup
-from searchfs.notices import each_warning_once, warn_of_failures, warn_of_ties
-from searchfs.objectives import Objectives
-from searchfs.plan import Plan
+from searchfs._core.batch import Batch
+from searchfs._core.objective import Objective
+from searchfs._core.pareto import agrees
+from searchfs._evaluation import fit_checks, fold_checks
+from searchfs._evaluation.evaluators import choose_evaluator
+from searchfs._evaluation.information import criterion_values
+from searchfs._evaluation.problem import Params, Problem, make_problem
+from searchfs._results.record import Setup
+from searchfs._results.select import Rule
+from searchfs._search.driver import Conductor
+from searchfs._search.objectives import Objectives
+from searchfs._search.options import Options
+from searchfs._search.warnings import each_warning_once, warn_of_failures, warn_of_ties
+from searchfs._tables.selector import TableSelector
+from searchfs._utils.checks import check_choice
 from searchfs.result import Result
 
 
@@ -110,7 +110,9 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         for name in ("result_", "support_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
         check_choice("engine", self.engine, ("auto", "refit"))
-        plan = Plan(**{option.name: getattr(self, option.name) for option in fields(Plan) if option.init})
+        plan = Options(
+            **{option.name: getattr(self, option.name) for option in fields(Options) if option.init}
+        )
         if params and callable(self.params):
             raise ValueError(f"With params as a function, fit takes no other; got {', '.join(params)}.")
         problem = make_problem(
@@ -126,18 +128,18 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         self._keep(problem.table.labels, problem.table.is_frame, self.result_.support)
         return self
 
-    def _search(self, plan: Plan, problem: Problem, started: float) -> Result:
+    def _search(self, plan: Options, problem: Problem, started: float) -> Result:
         features = plan.features(problem.table.labels, len(problem.folds))
-        constant = preflight.constant_losses(problem)
-        preflight.check_classes(problem, constant)
-        preflight.warn_if_fit_ignores_weights(problem)
+        constant = fold_checks.constant_losses(problem)
+        fold_checks.check_classes(problem, constant)
+        fit_checks.warn_if_fit_ignores_weights(problem)
         setup = self._setup(problem, constant)
         conductor = Conductor(plan, features, problem, started)
         with ExitStack() as stack:
             objectives = Objectives(problem, self.engine, plan.n_jobs, plan.journal, stack)
             fastest, real = objectives.fastest, objectives.real
             if objectives.why_refitted:
-                preflight.check_columns(objectives.fitter, sorted(features.in_play))
+                fit_checks.check_columns(objectives.fitter, sorted(features.in_play))
             result = conductor.search(setup, fastest, real, objectives.why_refitted)
             if fastest is real or not fastest.exact or _is_confirmed(result, real):
                 return result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-from searchfs.checks import check_number
+from searchfs._utils.checks import check_number
 
 __all__ = ["Criterion", "MaxEvals", "MaxTime", "Patience", "TargetLoss"]
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from searchfs.checks import check_number
-from searchfs.core.batch import Subset
-from searchfs.core.objective import Failures
-from searchfs.core.run import Run, StopSearch
-from searchfs.core.space import Space
-from searchfs.core.turns import Strategy, StrategyFunction, take_turns, traits_of
-from searchfs.evaluation.parallel.workers import Workers
+from searchfs._core.batch import Subset
+from searchfs._core.objective import Failures
+from searchfs._core.run import Run, StopSearch
+from searchfs._core.space import Space
+from searchfs._core.turns import Strategy, StrategyFunction, take_turns, traits_of
+from searchfs._execution.workers import Workers
+from searchfs._utils.checks import check_number
 from searchfs.stop import MaxEvals
 from searchfs.strategies import name_of, resolve
 
@@ -121,7 +121,7 @@ def _proposals(steps: list[StrategyFunction], name: str, case: _Case, timeout: f
         raise AssertionError(
             f"{name} raised {watch.error!r} on a problem with {case.description}."
         ) from watch.error
-    return [archive.ledger.subset(row) for row in range(len(archive.ledger))]
+    return [archive.history.subset(row) for row in range(len(archive.history))]
 
 
 @contextmanager

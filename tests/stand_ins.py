@@ -12,7 +12,7 @@ import psutil
 from pandas.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from searchfs.evaluation.parallel import crew, pools
+from searchfs._execution import crew, pools
 
 
 class Traced(RegressorMixin, BaseEstimator):
@@ -51,7 +51,7 @@ def fits(trace):
 def assert_same(result, expected):
     assert_frame_equal(result.history, expected.history, check_exact=True)
     assert_frame_equal(result.by_size, expected.by_size, check_exact=True)
-    assert list(result.findings.failures.items()) == list(expected.findings.failures.items())
+    assert list(result.record.failures.items()) == list(expected.record.failures.items())
     assert (result.features, result.stop_reason) == (expected.features, expected.stop_reason)
 
 
@@ -72,7 +72,7 @@ def is_alive(pid):
 @contextmanager
 def script(code, folder, **environment):
     """A Python process that runs `code` in `folder`, and can import this module."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | environment
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
     command = [sys.executable, "-c", code]
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:

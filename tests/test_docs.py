@@ -8,7 +8,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from searchfs.registry import STRATEGIES, WARM_STARTS
+from searchfs._utils.registry import STRATEGIES, WARM_STARTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

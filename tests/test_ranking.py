@@ -21,9 +21,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from searchfs import RankSelector, WarmStart, list_warm_starts, rank, register_warm_start
-from searchfs.column_scores import infer_task, score_columns
-from searchfs.evaluation.table import Table
-from searchfs.registry import WARM_STARTS
+from searchfs._evaluation.column_scores import infer_task, score_columns
+from searchfs._tables.table import Table
+from searchfs._utils.registry import WARM_STARTS
 
 X, y = load_iris(return_X_y=True, as_frame=True)
 X.columns = list("abcd")

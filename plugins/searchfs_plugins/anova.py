@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse, special
 
-from searchfs.arrays import Floats, Ints
+from searchfs.toolkit import Floats, Ints
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import centre, design, levels, ratio
 from searchfs_plugins.method import Target, supervised

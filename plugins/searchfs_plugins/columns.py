@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from searchfs.arrays import Bools, Floats, Ints
+from searchfs.toolkit import Bools, Floats, Ints
 
 BLOCK_CELLS = 2**17
 SMALL_CELLS = 2**22

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 import searchfs
-from searchfs.arrays import Bools, Floats, Ints
+from searchfs.toolkit import Bools, Floats, Ints
 from searchfs_plugins.columns import Columns, labels_of
 from searchfs_plugins.encoding import design
 from searchfs_plugins.method import check_options, scores_in_order

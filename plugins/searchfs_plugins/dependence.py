@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import special
 from sklearn import feature_selection
 
-from searchfs.arrays import Array, Floats
+from searchfs.toolkit import Array, Floats
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import (
     FEW_VALUES,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from searchfs.arrays import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints
 from searchfs_plugins.columns import Columns
 
 # A column with no more distinct values than this is discrete, and stays as it is.

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import special
 from sklearn import ensemble
 
-from searchfs.arrays import Floats
+from searchfs.toolkit import Floats
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import Design, binned, design, ratio
 from searchfs_plugins.method import Target, sample, seed, supervised

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from searchfs.arrays import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import binned, ratio
 from searchfs_plugins.kernels.tables import count_logs, entropies, information

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.model_selection import check_cv
 
-from searchfs.arrays import Floats, Ints
+from searchfs.toolkit import Floats, Ints
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import MOST_LEVELS, binned_blocks, ratio
 from searchfs_plugins.method import Target, seed, supervised

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge, lars_path, lars_path_gram
 from sklearn.svm import LinearSVC, LinearSVR
 
-from searchfs.arrays import Floats
+from searchfs.toolkit import Floats
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import Design, design
 from searchfs_plugins.method import Target, seed, supervised

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from searchfs.arrays import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints
 from searchfs_plugins.columns import Columns, as_floats
 from searchfs_plugins.encoding import quantile_bins, standardise
 

@@ -13,7 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 
 import searchfs
-from searchfs.arrays import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints
 from searchfs_plugins.columns import Columns, labels_of, rows_of
 from searchfs_plugins.encoding import design
 from searchfs_plugins.ensembles import random_forest

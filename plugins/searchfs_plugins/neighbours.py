@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 
-from searchfs.arrays import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import Design, design, ratio
 from searchfs_plugins.method import Target, dense_limit, sample, sample_rows, supervised, unsupervised

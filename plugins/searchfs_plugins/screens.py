@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from searchfs.arrays import Floats, Ints
+from searchfs.toolkit import Floats, Ints
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import centre
 from searchfs_plugins.method import unsupervised

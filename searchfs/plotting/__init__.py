@@ -1,7 +1,7 @@
 """Plots of DataFrames. Each takes ``ax`` and returns it. They need the ``plot`` extra."""
 
-from searchfs.plotting.curves import plot_anytime, plot_front, plot_held_out, plot_progress
-from searchfs.plotting.features import plot_correlation, plot_features, plot_frequency, plot_ranking
+from searchfs.plotting._curves import plot_anytime, plot_front, plot_held_out, plot_progress
+from searchfs.plotting._features import plot_correlation, plot_features, plot_frequency, plot_ranking
 
 __all__ = [
     "plot_anytime", "plot_correlation", "plot_features", "plot_frequency", "plot_front", "plot_held_out",

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from searchfs.core.turns import Strategy, StrategyFunction
-from searchfs.registry import STRATEGIES
-from searchfs.strategies.annealing import Annealing
-from searchfs.strategies.auto import Auto
-from searchfs.strategies.enumerating import Exhaustive, Random
-from searchfs.strategies.genetic import NSGA2, OneMax
-from searchfs.strategies.optuna import Optuna
-from searchfs.strategies.ordered import RFE, Ranked
-from searchfs.strategies.sequential import SBFS, SBS, SFFS, SFS
+from searchfs._core.turns import Strategy, StrategyFunction
+from searchfs._utils.registry import STRATEGIES
+from searchfs.strategies._annealing import Annealing
+from searchfs.strategies._auto import Auto
+from searchfs.strategies._enumerating import Exhaustive, Random
+from searchfs.strategies._genetic import NSGA2, OneMax
+from searchfs.strategies._optuna import Optuna
+from searchfs.strategies._ordered import RFE, Ranked
+from searchfs.strategies._sequential import SBFS, SBS, SFFS, SFS
 
 __all__ = [
     "NSGA2", "RFE", "SBFS", "SBS", "SFFS", "SFS", "Annealing", "Auto", "Exhaustive", "OneMax", "Optuna",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from searchfs.arrays import Array, Floats
 from searchfs.jit import kernel
+from searchfs.toolkit import Array, Floats
 
 
 @kernel

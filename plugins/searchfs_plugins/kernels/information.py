@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from searchfs.arrays import Floats, Ints
 from searchfs.jit import kernel
+from searchfs.toolkit import Floats, Ints
 
 
 @kernel

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from searchfs.arrays import Array, Floats, Ints
 from searchfs.jit import kernel
+from searchfs.toolkit import Array, Floats, Ints
 
 
 def count_logs(n_rows: int) -> Floats:

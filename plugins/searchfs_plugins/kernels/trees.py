@@ -7,8 +7,8 @@ under slot 0. The histogram's last column counts rows. Gini impurity and squared
 import numpy as np
 from numpy.random import Generator
 
-from searchfs.arrays import Array, Floats, Ints
 from searchfs.jit import kernel
+from searchfs.toolkit import Array, Floats, Ints
 
 # The share of distinct rows in a bootstrap sample.
 IN_BAG = 0.632

@@ -1,0 +1,77 @@
+"""Subsets, and batches of them that share a base."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import SupportsIndex, overload
+
+import numpy as np
+
+from searchfs._utils.arrays import Ints
+
+Subset = tuple[int, ...]
+
+
+def flip(base: Subset, flips: Iterable[int]) -> Subset:
+    """``base`` without those of ``flips`` that it has, and with the others."""
+    return tuple(sorted(set(base).symmetric_difference(flips))) if base else tuple(flips)
+
+
+class Batch(Sequence[Subset]):
+    """Subsets, each written as the sorted positions in which it differs from one ``base``.
+
+    A step of forward or backward selection then takes one number a candidate, and an engine sees what
+    the candidates share. Unrelated subsets have an empty base.
+    """
+
+    def __init__(self, flips: Sequence[Subset], base: Subset = ()) -> None:
+        self.flips = flips
+        self.base = base
+
+    def __len__(self) -> int:
+        return len(self.flips)
+
+    def __iter__(self) -> Iterator[Subset]:
+        return (flip(self.base, flips) for flips in self.flips)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Subset: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Batch": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "Subset | Batch":
+        if not isinstance(index, slice):
+            return flip(self.base, self.flips[int(index)])
+        whole = index.indices(len(self)) == (0, len(self), 1)
+        return self if whole else Batch(self.flips[index], self.base)
+
+    def take(self, rows: Iterable[int]) -> "Batch":
+        return Batch([self.flips[row] for row in rows], self.base)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        shared, n_base = set(self.base).intersection, len(self.base)
+        if not n_base:
+            return list(map(len, self.flips))
+        return [n_base + len(flips) - 2 * len(shared(flips)) for flips in self.flips]
+
+    @cached_property
+    def packed(self) -> tuple[Ints, Ints, Ints]:
+        """``base, flips, offsets`` for kernels: subset i flips ``flips[offsets[i]:offsets[i + 1]]``."""
+        offsets = np.fromiter(accumulate(map(len, self.flips), initial=0), np.intp, len(self) + 1)
+        flips = np.fromiter(chain.from_iterable(self.flips), np.intp, offsets[-1])
+        return np.array(self.base, dtype=np.intp), flips, offsets
+
+    @cached_property
+    def only_adds(self) -> bool:
+        """Whether every subset contains the base."""
+        return not self.base or set(self.base).isdisjoint(chain.from_iterable(self.flips))
+
+    def expand(self, members: Sequence[Subset], always: Subset = ()) -> "Batch":
+        """The batch with each position replaced by its ``members``, and ``always`` in every subset."""
+
+        def expanded(subset: Subset) -> Subset:
+            if len(subset) == 1:
+                return members[subset[0]]
+            return tuple(sorted(chain.from_iterable(map(members.__getitem__, subset))))
+
+        return Batch(list(map(expanded, self.flips)), tuple(sorted(always + expanded(self.base))))

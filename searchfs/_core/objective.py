@@ -1,0 +1,86 @@
+"""The one shape of everything that turns subsets into losses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._utils.arrays import Floats
+
+# Each step gives the number of leading rows that are complete. Closing it abandons the others.
+Filling = Generator[int, None, None]
+# sweep(base, candidates, low, high): see core.enumeration for the order of its losses.
+Sweep = Callable[[Subset, Subset, int, int], Floats]
+
+
+@dataclass
+class Failures:
+    """Why subsets failed: a message for each, and the first exception itself."""
+
+    causes: dict[Subset, str] = field(default_factory=dict)
+    first: Exception | None = None
+
+    def add(self, columns: Subset, error: Exception) -> None:
+        self.causes.setdefault(columns, f"{type(error).__name__}: {error}")
+        self.first = self.first or error
+
+
+class Objective(ABC):
+    """Losses of subsets of the table's columns, fold by fold.
+
+    Attributes
+    ----------
+    engine : str
+        ``"refit"``, or the name of the engine that does the work.
+    exact : bool
+        False if its losses only estimate the real estimator's.
+    cost : float or None
+        An engine's rough seconds for one subset on all folds, from counts and never from the clock.
+    """
+
+    n_folds: int
+    failures: Failures
+    engine = "refit"
+    exact = True
+    cost: float | None = None
+
+    def sweeper(self, columns: Subset) -> Sweep | None:
+        """A far faster way to go through every subset of ``columns``, if there is one."""
+        return None
+
+    @abstractmethod
+    def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
+        """Compute the cells of ``losses`` (subsets x folds) that are NaN, yielding after each piece of work.
+
+        A failure is ``inf`` in every cell of its row. Objectives stack: a journal fills what it knows,
+        an engine what it can, and refitting the rest.
+        """
+
+    def losses(self, batch: Batch, folds: Sequence[int] | None = None) -> Floats:
+        """The whole subsets x folds array at once."""
+        folds = range(self.n_folds) if folds is None else folds
+        losses = np.full((len(batch), len(folds)), np.nan)
+        for _ in self.fill(batch, folds, losses):
+            pass
+        return losses
+
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
+        """How much the model relies on each of ``columns``; None if there is no model."""
+        return None
+
+
+class Layer(Objective):
+    """An objective in front of another, and like it wherever it does not say otherwise."""
+
+    def __init__(self, inner: Objective) -> None:
+        self.inner = inner
+        self.n_folds, self.failures = inner.n_folds, inner.failures
+        self.engine, self.exact, self.cost = inner.engine, inner.exact, inner.cost
+
+    def sweeper(self, columns: Subset) -> Sweep | None:
+        return self.inner.sweeper(columns)
+
+    def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
+        return self.inner.importances(columns, between_fits)

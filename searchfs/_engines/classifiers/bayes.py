@@ -1,0 +1,91 @@
+"""Gaussian naive Bayes from one table of class means and variances a fold."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._engines.base import Fold
+from searchfs._engines.classifiers.bayes_kernels import log_likelihoods
+from searchfs._engines.classifiers.moments import ClassMoments, are_priors
+from searchfs._engines.classifiers.scores import (
+    SCORING_SECONDS,
+    ScoringEngine,
+    by_column,
+    cuts,
+)
+from searchfs._engines.options import is_amount
+from searchfs._evaluation.prepared import Unsupported
+from searchfs._utils.arrays import Floats
+
+
+class NaiveBayes(ScoringEngine):
+    name = "naive_bayes"
+    options: ClassVar = {
+        "priors": are_priors,
+        "var_smoothing": is_amount,
+    }
+
+    def __init__(self, model: Any, fold: Fold) -> None:
+        super().__init__(model, fold)
+        self.exact = fold.is_plain
+        fold.reserve(8 * fold.n_columns * (fold.n_test + 2 * fold.n_classes))
+        moments = ClassMoments(fold)
+        variances, shares = moments.variances(), moments.priors(None)
+        # GaussianNB smooths by the subset's largest variance, which it takes without weights.
+        overall = shares @ (variances + (moments.means - shares @ moments.means) ** 2)
+        if fold.weights is not None:
+            moments = ClassMoments(fold, fold.weights)
+            variances = moments.variances()
+        if moments.totals.min() <= 1e-8:
+            raise Unsupported("a class has next to no weight")
+        self._smoothing = float(model.var_smoothing) * overall
+        self._log_priors = np.log(moments.priors(model.priors))
+        self._tables = by_column(fold, scored=True), moments.means, variances
+
+    def seconds(self, batch: Batch, size: int) -> float:
+        # An added column of larger variance has the base worked out again.
+        n_terms = 2 + size / 10 if batch.base else size
+        n_rows = self.fold.n_test
+        return 3e-7 + self.fold.n_classes * (n_terms * (2e-8 + 2e-10 * n_rows) + SCORING_SECONDS * n_rows)
+
+    def scores(self, batch: Batch) -> Floats:
+        scores = np.empty((len(batch), self.fold.n_classes, self.fold.n_test))
+        log_likelihoods(self._tables, self._smoothing, self._log_priors, *batch.packed, scores)
+        return scores
+
+    def importances(self, columns: Subset) -> Floats | None:
+        """As ``shuffled_importances``. To shuffle a column is to swap it for a shuffled copy."""
+        fold, size = self.fold, len(columns)
+        if fold.prepared.outputs is not None:
+            return None
+        taken = list(columns)
+        places = fold.problem.places_to_shuffle(fold.prepared.train)
+        rows, n_rows = fold.read_train(places)[:, taken], len(places)
+        order = np.random.default_rng(fold.problem.seed).permutation(n_rows)
+        table = np.empty((2 * size, n_rows))
+        table[:size], table[size:] = rows.T, rows[order].T
+        _, means, variances = self._tables
+        tables = table, means.take(taken * 2, axis=1), variances.take(taken * 2, axis=1)
+        swaps = Batch([(), *((place, size + place) for place in range(size))], tuple(range(size)))
+        scorer, parts = fold.problem.scorer(fold.prepared.train[places]), []
+        for part in cuts(len(swaps), fold.n_classes * n_rows, least=16):
+            scores = np.empty((len(swaps[part]), fold.n_classes, n_rows))
+            log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *swaps[part].packed, scores)
+            parts.append(self.judged(scores, scorer))
+        losses = np.concatenate(parts)
+        return None if np.isnan(losses).any() else losses[1:] - losses[0]
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """Rounded as GaussianNB rounds them: which come out as exactly 0 or 1 matters to a ranking."""
+        best = scores.max(axis=1, keepdims=True)
+        leads = best - scores
+        is_best = leads == 0
+        n_tied = is_best.sum(axis=1, keepdims=True, dtype=np.int32) - 1
+        # The floor is too low to change a sum, and spares exp its slow path.
+        others = np.where(is_best, 0, np.exp(-np.minimum(leads, 700))).sum(axis=1, keepdims=True) + n_tied
+        scores -= best + np.log1p(others)
+        # Scores this large have too few digits left for a close call.
+        if np.fmin.reduce(best, axis=None) < -1e9:
+            scores[((best < -1e9) & (others > 1e-9)).any(axis=(1, 2))] = np.nan
+        return np.exp(scores, out=scores)

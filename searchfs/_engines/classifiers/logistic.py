@@ -1,0 +1,138 @@
+"""Logistic regression by the real solver's own steps, with the loss and its gradient in one vector pass.
+
+A fit starts from zero, as the real one does. It so ends short of the optimum just where that one ends,
+also on separable rows, and its result depends on no other subset.
+"""
+
+import math
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._engines.base import Fold
+from searchfs._engines.classifiers.logistic_solver import fit_each
+from searchfs._engines.classifiers.scores import (
+    SCORING_SECONDS,
+    ScoringEngine,
+    aligned_zeros,
+    by_column,
+)
+from searchfs._engines.options import is_amount, is_flag, is_seed
+from searchfs._evaluation.prepared import Unsupported
+from searchfs._utils.arrays import Floats
+
+# A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
+LANES, LONGEST_BLOCK = 32, 512
+# These reach the optimum on unscaled columns too; so does L-BFGS, on standardised columns.
+NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
+
+
+class Logistic(ScoringEngine):
+    name = "logistic"
+    exact = False
+    doubt = 0.0
+    options: ClassVar = {
+        "C": lambda value: isinstance(value, Real) and float(value) > 0,
+        "alpha": is_amount,
+        "l1_ratio": lambda ratio: isinstance(ratio, Real) and ratio == 0,
+        "penalty": lambda penalty: penalty in ("l2", None),
+        "solver": lambda solver: solver in ("lbfgs", *NEWTON_SOLVERS),
+        "tol": is_amount,
+        "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**50,
+        "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
+        "fit_intercept": is_flag,
+        "n_jobs": lambda count: isinstance(count, Integral),
+        "random_state": is_seed,
+    }
+
+    def __init__(self, model: Any, fold: Fold) -> None:
+        super().__init__(model, fold)
+        penalty, by_newton = _penalty(model), model.solver in NEWTON_SOLVERS
+        if by_newton and not (penalty and model.tol <= 1e-4 and model.max_iter >= 100):
+            raise Unsupported(f"{model.solver} may stop far from the optimum with these options")
+        self._stopping = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
+        n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
+        self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
+        n_rows, padded = fold.n_train, n_blocks * self._block
+        fold.reserve(8 * (fold.n_columns + self.n_scores + 2) * (padded + fold.n_test))
+        table = by_column(fold, scored=False, length=padded)
+        table[-1] *= model.fit_intercept
+        scored = by_column(fold, scored=True)
+        self._units = np.ones(fold.n_columns)
+        targets, weights = aligned_zeros(self.n_scores, padded), aligned_zeros(padded)
+        targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self.n_scores :, np.newaxis]
+        weights[:n_rows] = _row_weights(model, fold)
+        if by_newton:
+            floor = penalty * n_rows / weights.sum()
+            self._units = _standardise(table[:-1, :n_rows], scored[:-1], model.fit_intercept, floor)
+        self._training = (
+            table.reshape(-1, n_blocks, self._block),
+            targets.reshape(-1, n_blocks, self._block),
+            weights.reshape(n_blocks, self._block),
+            np.append(penalty / self._units**2, 0.0),
+            float(1 / weights.sum()),
+            bool((weights[:n_rows] == 1).all()),
+        )
+        self._scored = scored[:, np.newaxis]
+        self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
+
+    def seconds(self, batch: Batch, size: int) -> float:
+        one_pass = 4e-7 + self.n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)
+        n_passes = min(20 * size if self._is_unscaled else min(12 + size, 40), self._stopping[1])
+        return n_passes * one_pass + SCORING_SECONDS * self.n_scores * self.fold.n_test
+
+    def scores(self, batch: Batch) -> Floats:
+        return self._fit(batch)[0]
+
+    def importances(self, columns: Subset) -> Floats | None:
+        scores, coef = self._fit(Batch([columns]))
+        sizes: Floats = np.linalg.norm(coef[:, :-1], axis=0) / self._units[list(columns)]
+        return None if np.isnan(scores[0, 0, 0]) else sizes
+
+    def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
+        scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
+        work = aligned_zeros(self.n_scores + 2, self._block)
+        columns = np.empty(self.fold.n_columns + 1, np.intp)
+        coef = fit_each(
+            self._training, self._scored, *self._stopping, work[2:], work[:2], columns, *batch.packed, scores
+        )
+        return scores, coef
+
+
+def _penalty(model: Any) -> float:
+    """scikit-learn 1.10 calls it ``alpha``, and leaves a placeholder in ``C``."""
+    if isinstance(model.C, str):
+        return float(model.alpha)
+    if getattr(model, "alpha", 1) != 1:
+        raise Unsupported("both C and alpha are set")
+    return 0.0 if getattr(model, "penalty", "l2") is None else 1 / float(model.C)
+
+
+def _standardise(train: Floats, scored: Floats, centre: bool, penalty: float) -> Floats:
+    """Change both in place, so that the penalised loss bends alike along each column; return the units."""
+    means = train.mean(axis=1, keepdims=True) * centre
+    train -= means
+    units: Floats = np.sqrt((np.einsum("ij,ij->i", train, train) + 4 * penalty) / train.shape[1])
+    if units.max() > 1e4 or (np.abs(means[:, 0]) > 100 * units).any():
+        raise Unsupported("on columns this large, a Newton solver may stop far from the optimum")
+    train /= units[:, np.newaxis]
+    scored[:] = (scored - means) / units[:, np.newaxis]
+    return units
+
+
+def _row_weights(model: Any, fold: Fold) -> Floats:
+    weights = np.ones(fold.n_train) if fold.weights is None else fold.weights
+    if model.class_weight is None:
+        return weights
+    classes, y = fold.problem.classes, fold.problem.y_at(fold.prepared.train)
+    try:
+        of_class = compute_class_weight(model.class_weight, classes=classes, y=y, sample_weight=weights)
+    except (TypeError, ValueError) as error:
+        raise Unsupported("class_weight does not fit the classes") from error
+    if not (np.isfinite(of_class) & (of_class > 0)).all():
+        raise Unsupported("class_weight leaves a class without weight")
+    weighted: Floats = weights * of_class[fold.y_train]
+    return weighted

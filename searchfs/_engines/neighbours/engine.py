@@ -1,0 +1,213 @@
+"""Nearest neighbours, from distances that add up column by column."""
+
+import math
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.neighbors import BallTree, KDTree
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._engines.base import Engine, Fold
+from searchfs._engines.neighbours import tree
+from searchfs._engines.neighbours.exact import Rule, distances_to, tally
+from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, nearest
+from searchfs._engines.neighbours.rough import EPS32
+from searchfs._engines.neighbours.tables import Exact, build_tables, for_lone_columns
+from searchfs._engines.neighbours.tiles import ROWS
+from searchfs._engines.options import is_count, is_n_jobs
+from searchfs._evaluation.prepared import Unsupported
+from searchfs._metrics.losses import PREDICT
+from searchfs._utils.arrays import Array, Bools, Floats, Ints
+
+POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
+# With more columns, scikit-learn's algorithm="auto" compares all pairs of rows.
+WIDEST_TREE = 15
+# Shortlists cost the square of their length, so scikit-learn's heaps win with more neighbours.
+MOST_NEIGHBOURS, MOST_IN_TREE = 200, 40
+MANY_ROWS = 5_000
+# Once a subset's columns outgrow the cache, scikit-learn's matrix products win, unless they are few.
+CACHED_VALUES, FEW_COLUMNS = 3_000_000, 30
+EPS64 = 2.0**-52
+UNWEIGHTED = np.empty((0, 0, 0))
+
+
+class Neighbours(Engine):
+    """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes.
+
+    A tree answers each row on its own. The rounding of brute force depends on the rows that come with it,
+    so there a tie has the subset refitted.
+    """
+
+    name = "knn"
+    options: ClassVar = {
+        "n_neighbors": lambda k: is_count(k) and k <= MOST_NEIGHBOURS,
+        "weights": lambda weights: weights is None or (isinstance(weights, str) and weights == "distance"),
+        "algorithm": lambda algorithm: algorithm in ("kd_tree", "ball_tree", "brute"),
+        "leaf_size": is_count,
+        "p": lambda p: isinstance(p, Real) and float(p) in (1, 2),
+        "metric": lambda metric: isinstance(metric, str) and metric in POWERS,
+        "n_jobs": is_n_jobs,
+    }
+
+    def __init__(self, model: Any, fold: Fold) -> None:
+        super().__init__(model, fold)
+        if fold.n_train < max(model.n_neighbors, 2):
+            raise Unsupported("a fold has too few training rows")
+        has_rough_target = np.asarray(fold.problem.y).dtype in (np.float32, np.float16)
+        self.exact = not (fold.problem.table.mixes_precisions or has_rough_target)
+        self._model, self._by_distance = model, model.weights == "distance"
+        self._power = POWERS.get(model.metric, int(model.p))
+        self._rule = self._read_rule()
+        # Enough to see past the k-th, in whole tiles.
+        self._n_kept = math.ceil((self._rule.k + 2) / ROWS) * ROWS
+        self._exact, self._rough = build_tables(fold, self._power, self._n_kept * ROWS)
+        # How often two rows have the same value in a column.
+        self._repeats = float(np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65]))
+
+    def seconds(self, batch: Batch, size: int) -> float:
+        n_train, n_test = self.fold.n_train, self.fold.n_test
+        weighing = 3e-8 * self._rule.k * n_test * self._by_distance
+        searching = self._row_seconds(batch, size) * n_test
+        planting = 1e-4 + n_train * (1e-7 + 5e-8 * size)
+        if size <= min(self._rule.widest_tree, WIDEST_TREE):
+            searching = min(searching, planting / 10 + 4e-8 * (self._rule.k + 1) * 1.6**size * n_test)
+        chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
+        return float(1e-6 + searching + weighing + chance_of_ties * planting)
+
+    def respond(self, batch: Batch) -> Floats:
+        if not 0 < (n_lone := batch.sizes.count(1)) < len(batch):
+            return self._respond(batch, self._lone if n_lone else self._exact)
+        lone = np.equal(batch.sizes, 1)
+        parts = [self.respond(batch.take(np.flatnonzero(part).tolist())) for part in (lone, ~lone)]
+        outputs = np.empty((len(batch), *parts[0].shape[1:]))
+        outputs[lone], outputs[~lone] = parts
+        return outputs
+
+    def _read_rule(self) -> Rule:
+        model, fold, squared = self._model, self.fold, self._power == 2
+        if model.algorithm == "brute" or fold.prepared.may_be_sparse:
+            widest_tree = 0
+        elif model.algorithm == "auto":
+            widest_tree = WIDEST_TREE if model.n_neighbors < fold.n_train // 2 else 0
+        else:
+            widest_tree = fold.n_columns
+        return Rule(
+            k=int(model.n_neighbors),
+            squared=squared,
+            n_contenders=fold.n_classes if self.response == PREDICT and not self._by_distance else 0,
+            widest_tree=widest_tree,
+            precision=4 * EPS32 if fold.problem.table.has_single_precision else (fold.n_columns + 8) * EPS64,
+            # A ball tree prunes by rounded radii, and brute force gets squared distances from dot products.
+            tree_noise=8 * EPS64 * (model.algorithm == "ball_tree"),
+            brute_noise=4 * EPS64 * squared,
+        )
+
+    @cached_property
+    def _lone(self) -> Exact:
+        return for_lone_columns(self.fold, self._exact)
+
+    def _row_seconds(self, batch: Batch, size: int) -> float:
+        """The kernel's time for one subset and one scored row."""
+        per_pair = 7e-11 if self.fold.n_train < 8_000 else 1.2e-10
+        return 5e-10 * self._n_kept**2 + self.fold.n_train * (per_pair + 1e-11 * _columns_read(batch, size))
+
+    def _respond(self, batch: Batch, exact: Exact) -> Floats:
+        rule, shape = self._rule, (len(batch), self.fold.n_test)
+        chosen, tied = np.zeros((*shape, rule.k), np.int32), np.zeros(shape, bool)
+        states, noises = np.zeros(len(batch), np.intp), np.zeros(len(batch))
+        if self._rough.train.size > CACHED_VALUES:
+            widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
+            states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
+        if self.fold.n_train >= MANY_ROWS:
+            self._search_narrow(batch, exact, states, chosen, tied)
+        if not states.all():
+            nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
+        declined = states == DECLINED
+        for subset in states.nonzero()[0].tolist():
+            if not declined[subset] and tied[subset].any():
+                chosen[subset, tied[subset]] = self._ask_real_tree(exact, batch[subset], tied[subset])
+        weights = UNWEIGHTED
+        if self._by_distance:
+            distances = distances_to(exact.train, exact.test, rule.squared, *batch.packed, chosen)
+            order = distances.argsort(axis=2)
+            chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
+            declined |= self._rounding_decides(batch, chosen, distances, noises)
+            with np.errstate(divide="ignore"):
+                weights = np.where(
+                    distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power)
+                )
+        outputs = self._outputs(chosen, weights)
+        outputs[declined] = np.nan
+        return outputs
+
+    def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
+        """Search by tree where that takes less time than comparing all pairs."""
+        rule, n_kept = self._rule, self._rule.k + 2
+        for subset, size in enumerate(batch.sizes):
+            seconds = self._row_seconds(batch, size)
+            if size > rule.widest_tree or seconds < 1e-7 * (rule.k + size):
+                continue
+            if rule.k > MOST_IN_TREE:
+                if seconds > 1e-7 * rule.k * size:
+                    states[subset] = DECLINED
+                continue
+            columns = list(batch[subset])
+            points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
+            order, nodes, cuts = tree.grow(points, n_kept)
+            noise = (size + 2) * exact.reaches[columns].sum() * rule.tree_noise
+            budget = seconds / (4e-9 + 3e-10 * size)
+            grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
+            if tree.search(*grown, test, rule, n_kept, noise, budget, chosen[subset], tied[subset]):
+                states[subset] = SEARCHED
+            else:
+                tied[subset] = False
+
+    def _ask_real_tree(self, exact: Exact, columns: Subset, rows: Bools) -> Array:
+        kind = BallTree if self._model.algorithm == "ball_tree" else KDTree
+        metric = "euclidean" if self._rule.squared else "manhattan"
+        real = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
+        points, copies = _distinct(exact.test.take(columns, axis=1)[rows])
+        return np.asarray(real.query(points, self._rule.k, return_distance=False)[copies])
+
+    def _rounding_decides(self, batch: Batch, chosen: Array, distances: Floats, noises: Floats) -> Bools:
+        """For which subsets the real model's weights, or its order of adding them, may change the loss."""
+        is_brute = np.greater(batch.sizes, self._rule.widest_tree)
+        decides: Bools = is_brute & (distances[..., 0].min(axis=1) < 1e6 * noises)
+        if self.fold.n_classes:
+            # Equal weights for two classes make equal votes. NumPy adds 8 or more values out of order.
+            unordered = self.response == PREDICT and self._rule.k >= 8
+            margins = noises[:, np.newaxis, np.newaxis] + self._rule.precision * distances[..., 1:]
+            level = (np.diff(distances) < 2 * margins) & (np.diff(self._exact.targets[chosen]) != 0)
+            decides |= (is_brute | unordered) & level.any(axis=(1, 2))
+        return decides
+
+    def _outputs(self, chosen: Array, weights: Floats) -> Floats:
+        targets = self._exact.targets
+        if not self.fold.n_classes:
+            means: Floats = np.average(targets[chosen], 2, weights if self._by_distance else None)
+            return means
+        votes = np.zeros((*chosen.shape[:2], self.fold.n_classes))
+        tally(targets, chosen, weights, votes)
+        if self.response == PREDICT:
+            return np.asarray(votes.argmax(axis=2), np.float64)
+        votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
+        return votes
+
+
+def _columns_read(batch: Batch, size: int) -> float:
+    """For one subset, with its share of the base."""
+    return 1 + len(batch.base) / len(batch) if batch.base else size
+
+
+def _distinct(points: Floats) -> tuple[Floats, Ints | slice]:
+    """Without repeats if that may save time, and which of them each of ``points`` is."""
+    if len(points) < 20:
+        return points, slice(None)
+    order = np.lexsort(points.T)
+    points = points[order]
+    is_new, copies = np.ones(len(points), bool), np.empty_like(order)
+    is_new[1:] = (points[1:] != points[:-1]).any(axis=1)
+    copies[order] = is_new.cumsum() - 1
+    return points[is_new], copies

@@ -1,0 +1,114 @@
+"""Choosing among shortlisted rows in float64, and counting their votes.
+
+Distances are sums over columns: squared Euclidean, or Manhattan.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs.jit import kernel
+
+
+class Rule(NamedTuple):
+    """What the real model does, as far as kernels need to know."""
+
+    k: int
+    squared: bool
+    n_contenders: int  # The number of classes if only the winner of the vote matters, and else 0.
+    widest_tree: int  # With more columns, it compares all pairs of rows.
+    precision: float  # Its distances are off by this share of themselves,
+    tree_noise: float  # and by one of these shares of the columns' reaches, for each column.
+    brute_noise: float
+
+
+@kernel
+def sorted_members(base: Ints, flips: Ints, room: Ints) -> Ints:
+    """A subset's columns, in the order in which the real model sums them."""
+    size = in_base = in_flips = 0
+    while in_base < len(base) or in_flips < len(flips):
+        kept = base[in_base] if in_base < len(base) else len(room)
+        flipped = flips[in_flips] if in_flips < len(flips) else len(room)
+        if kept != flipped:
+            room[size] = min(kept, flipped)
+            size += 1
+        in_base += kept <= flipped
+        in_flips += flipped <= kept
+    return room[:size]
+
+
+@kernel
+def measure(
+    train: Floats, point: Floats, squared: bool, columns: Ints, rows: Array, distances: Floats
+) -> None:
+    for place in range(len(rows)):
+        total = 0.0
+        for column in columns:
+            gap = point[column] - train[rows[place], column]
+            total += gap * gap if squared else abs(gap)
+        distances[place] = total
+
+
+@kernel
+def settle(rule: Rule, targets: Floats, rows: Array, distances: Floats, noise: float, votes: Ints) -> bool:
+    """Move the k nearest ``rows`` to the front. False if the real model's choice may have another outcome."""
+    k = rule.k
+    for place in range(len(rows)):
+        if place >= k and distances[place] >= distances[k - 1]:
+            continue
+        distance, row, at = distances[place], rows[place], min(place, k - 1)
+        distances[place], rows[place] = distances[at], rows[at]
+        while at and distances[at - 1] > distance:
+            distances[at], rows[at] = distances[at - 1], rows[at - 1]
+            at -= 1
+        distances[at], rows[at] = distance, row
+    edge = distances[k - 1]
+    margin = 2 * (noise + rule.precision * edge)
+    n_sure = n_close = 0
+    is_mixed = False
+    for label in range(rule.n_contenders):
+        votes[0, label] = votes[1, label] = 0
+    for place in range(len(rows)):
+        if distances[place] <= edge + margin:
+            is_close, target = distances[place] >= edge - margin, targets[rows[place]]
+            n_sure += not is_close
+            n_close += is_close
+            is_mixed |= is_close and target != targets[rows[k - 1]]
+            if rule.n_contenders:
+                votes[int(is_close), int(target)] += 1
+    if n_sure + n_close == k or not is_mixed:
+        return True
+    # A class wins anyway if the fewest votes that it can get beat the most that any other can.
+    n_open, winner, fewest = k - n_sure, -1, 0
+    for label in range(rule.n_contenders):
+        least = votes[0, label] + max(n_open - (n_close - votes[1, label]), 0)
+        if least > fewest:
+            winner, fewest = label, least
+    for label in range(rule.n_contenders):
+        if label != winner and votes[0, label] + min(n_open, votes[1, label]) + (label < winner) > fewest:
+            return False
+    return winner >= 0
+
+
+@kernel
+def distances_to(
+    train: Floats, test: Floats, squared: bool, base: Ints, flips: Ints, offsets: Ints, chosen: Array
+) -> Floats:
+    """The distance of each row in ``chosen``: subsets x scored rows x k."""
+    distances, room = np.empty(chosen.shape), np.empty(train.shape[1], np.intp)
+    for subset in range(len(chosen)):
+        columns = sorted_members(base, flips[offsets[subset] : offsets[subset + 1]], room)
+        for row in range(len(test)):
+            measure(train, test[row], squared, columns, chosen[subset, row], distances[subset, row])
+    return distances
+
+
+@kernel
+def tally(labels: Floats, chosen: Array, weights: Floats, votes: Floats) -> None:
+    """Add each neighbour's weight to its class. With empty ``weights``, each has 1."""
+    for subset in range(chosen.shape[0]):
+        for row in range(chosen.shape[1]):
+            for place in range(chosen.shape[2]):
+                label = np.uint64(labels[np.uint64(chosen[subset, row, place])])
+                votes[subset, row, label] += weights[subset, row, place] if len(weights) else 1.0

@@ -1,0 +1,140 @@
+"""One column's split of one node, as its gain (the fall in weight times impurity) and its threshold."""
+
+import math
+
+import numpy as np
+
+from searchfs._engines.trees import lanes
+from searchfs._engines.trees.classes import class_gain, running_class_gains
+from searchfs._engines.trees.lanes import WIDTH, Lanes, load, spread, where
+from searchfs._engines.trees.sorting import skip_floor, sort_rows
+from searchfs._engines.trees.state import Node, Rules, Sample, Work
+from searchfs._utils.arrays import Array
+from searchfs.jit import inlined
+
+# scikit-learn does not split between values as close as this.
+CLOSE = 1e-7
+# In place of a gain.
+CONSTANT, NO_SPLIT = -2.0, -1.0
+# Up to this many rows, comparing all pairs is quicker than sorting.
+FEW_ROWS = 32
+LANE_NUMBERS = np.arange(1.0, WIDTH + 1)
+
+
+@inlined
+def scramble(key: int) -> np.uint32:
+    """A one-to-one hash of 32 bits, with the constants of MurmurHash3."""
+    mixed = np.uint32(key)
+    mixed = np.uint32(np.uint32(mixed ^ (mixed >> 16)) * np.uint32(0x85EBCA6B))
+    mixed = np.uint32(np.uint32(mixed ^ (mixed >> 13)) * np.uint32(0xC2B2AE35))
+    return np.uint32(mixed ^ (mixed >> 16))
+
+
+@inlined
+def split(sample: Sample, rules: Rules, node: Node, column: int, work: Work) -> tuple[float, float]:
+    values = sample.values[column]
+    if rules.at_random:
+        return _at_random(sample, values, rules, node, scramble(~node.key + column), work)  # type: ignore[arg-type]
+    if len(node.rows) <= FEW_ROWS and not rules.n_classes:
+        gains, thresholds = _by_pairs(values, rules, node, work)
+    else:
+        rows, floor = node.rows, sample.floors[column]
+        if floor > -math.inf:
+            rows = work.above_floor[: skip_floor(rows, values, floor, work)]
+        sort_rows(rows, sample.ranks[column], work)
+        gains, thresholds = _in_order(sample, values, rules, node, len(rows), work)
+    best = lanes.most(gains)
+    return best, lanes.least(where(gains == best, thresholds, math.inf))
+
+
+@inlined
+def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lanes, Lanes]:
+    """Each row tries a split just above itself, adding up the rows on the right."""
+    best = spread(CONSTANT), spread(0)
+    for start in range(0, len(node.rows), WIDTH):
+        own = lanes.take(values, work.node_rows, start)
+        following, count, weight, moment = spread(math.inf), spread(0), spread(0), spread(0)
+        for at in range(len(node.rows)):
+            value = spread(values[work.node_rows[at]])
+            is_right = value > own
+            following = where(is_right, lanes.lesser(following, value), following)
+            count = where(is_right, count + 1, count)
+            weight = where(is_right, weight + work.node_weights[at], weight)
+            moment = where(is_right, moment + work.node_moments[at], moment)
+        gain = where(_is_allowed(rules, node, count, weight), _variance_gain(node, weight, moment), NO_SPLIT)
+        best = _better(best, where(count > 0, gain, CONSTANT), own, following)
+    return best
+
+
+@inlined
+def _in_order(
+    sample: Sample, values: Array, rules: Rules, node: Node, size: int, work: Work
+) -> tuple[Lanes, Lanes]:
+    """Try a split below each of the first ``size`` ordered rows but the last."""
+    weight = moment = 0.0
+    for at in range(size):
+        row = work.ordered[at]
+        work.running_weights[at] = weight = weight + work.weights[row]
+        work.running_moments[at] = moment = moment + work.moments[row]
+        work.gathered[at] = values[row]
+    if rules.n_classes:
+        running_class_gains(sample, rules, node, size, work)
+    best = spread(CONSTANT), spread(0)
+    for start in range(0, size - 1, WIDTH):
+        count, weights = load(LANE_NUMBERS, 0) + start, load(work.running_weights, start)
+        gain = load(work.running_moments, start)
+        if not rules.n_classes:
+            gain = _variance_gain(node, weights, gain)
+        gain = where(_is_allowed(rules, node, count, weights), gain, NO_SPLIT)
+        lower, upper = load(work.gathered, start + 1), load(work.gathered, start)
+        best = _better(best, where(count < size, gain, CONSTANT), lower, upper)
+    return best
+
+
+@inlined
+def _better(best: tuple[Lanes, Lanes], gain: Lanes, value: Lanes, following: Lanes) -> tuple[Lanes, Lanes]:
+    """The gains and thresholds of ``best``, or of the split after ``value``. Ties go to the lower."""
+    gain, threshold = where(following > value + CLOSE, gain, CONSTANT), (value + following) * 0.5
+    wins = (gain > best[0]) | ((gain == best[0]) & (threshold < best[1]))
+    return lanes.greater(gain, best[0]), where(wins, threshold, best[1])
+
+
+@inlined
+def _is_allowed(rules: Rules, node: Node, count: Lanes, weight: Lanes) -> Lanes:
+    """Whether both sides are large enough, given one of them."""
+    has_rows = (count >= rules.min_leaf) & (count <= len(node.rows) - rules.min_leaf)
+    return has_rows & (weight >= node.min_leaf_weight) & (weight <= node.weight - node.min_leaf_weight)
+
+
+@inlined
+def _variance_gain(node: Node, weight: Lanes, moment: Lanes) -> Lanes:
+    excess = moment * node.weight - weight * node.moment
+    return excess * excess / (weight * (weight - node.weight) * -node.weight)
+
+
+@inlined
+def _at_random(
+    sample: Sample, values: Array, rules: Rules, node: Node, draw: np.uint32, work: Work
+) -> tuple[float, float]:
+    lows, highs = spread(math.inf), spread(-math.inf)
+    for start in range(0, len(node.rows), WIDTH):
+        own = lanes.take(values, work.node_rows, start)
+        lanes.store(work.gathered, start, own)
+        lows, highs = lanes.lesser(lows, own), lanes.greater(highs, own)
+    low, high = lanes.least(lows), lanes.most(highs)
+    if high <= low + CLOSE:
+        return CONSTANT, 0.0
+    threshold = low + (high - low) * (draw / 2**32)
+    counts = weights = moments = spread(0)
+    for start in range(0, len(node.rows), WIDTH):
+        own_weights = load(work.node_weights, start)
+        is_left = (load(work.gathered, start) <= threshold) & (own_weights > 0)
+        counts = where(is_left, counts + 1, counts)
+        weights = where(is_left, weights + own_weights, weights)
+        moments = where(is_left, moments + load(work.node_moments, start), moments)
+    weight = lanes.total(weights)
+    if not _is_allowed(rules, node, lanes.total(counts), weight):
+        return NO_SPLIT, 0.0
+    if not rules.n_classes:
+        return _variance_gain(node, weight, lanes.total(moments)), threshold
+    return class_gain(sample, rules, node, threshold, weight, work), threshold

@@ -1,0 +1,191 @@
+"""Pipelines whose steps treat each column on its own: transformed once a fold, not once a subset."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._evaluation.fit_params import weights_requested
+from searchfs._evaluation.problem import Problem
+from searchfs._evaluation.refit import Fitter, is_blind_to_frames
+from searchfs._evaluation.weights import gets_routed_weights
+from searchfs._metrics.losses import takes_weights
+from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
+from searchfs._pipelines.restriction import names_columns, parts_of
+from searchfs._tables.table import Table, take_columns
+from searchfs._utils.arrays import Bools, Floats, Ints
+
+# In bytes over all folds, for an engine's tables, and for transformed folds, which else are made on demand.
+MEMORY_CAP = 2**30
+
+
+class Unsupported(Exception):
+    """Why a faster way does not apply. The text completes "refitted, because ..."."""
+
+
+class PreparedFold:
+    """The table as the model sees it in one fold.
+
+    Attributes
+    ----------
+    outputs : list of tuples, or None
+        The model's columns that come from each of the table's; None if they are the same.
+    may_be_sparse : bool
+        Whether the pipeline hands some subsets to the model as sparse matrices.
+    """
+
+    def __init__(self, problem: Problem, steps: list[Any], fold: int) -> None:
+        self._table = problem.table
+        self.train, self.test = problem.folds[fold]
+        self.n_columns = problem.table.n_columns
+        self.outputs: list[Subset] | None = None
+        self.kept: tuple[Table, Table] | None = None
+        self.may_be_sparse = False
+        self._as_array = is_blind_to_frames(problem)
+        self._steps = make_pipeline(*map(clone, steps)) if steps else None
+        if self._steps is None:
+            return
+        X_train = Table(self._steps.fit_transform(self._untransformed(self.train), problem.y_at(self.train)))
+        sources = origins(self._steps, np.arange(self.n_columns))
+        if len(sources) != X_train.n_columns or not X_train.is_numeric:
+            raise Unsupported("the pipeline does not give the model plain numbers")
+        if not np.array_equal(sources, np.arange(self.n_columns)):
+            pieces = np.split(
+                np.argsort(sources, kind="stable"), np.bincount(sources, minlength=self.n_columns).cumsum()
+            )
+            self.outputs = [tuple(piece.tolist()) for piece in pieces[:-1]]
+        self.n_columns = len(sources)
+        self._sparse, self._sparse_below = _sparse_outputs(
+            [step for _, step in self._steps.steps], len(sources)
+        )
+        self.may_be_sparse = bool(self._sparse.any())
+        X_test = Table(self._steps.transform(self._untransformed(self.test)))
+        n_values = X_train.data.nnz * 1.5 if X_train.is_sparse else X_train.n_rows * self.n_columns
+        if n_values * (1 + len(self.test) / len(self.train)) * 8 * len(problem.folds) <= MEMORY_CAP:
+            self.kept = X_train, X_test
+
+    def to_outputs(self, batch: Batch) -> Batch:
+        return batch if self.outputs is None else batch.expand(self.outputs)
+
+    def dense(self, scored: bool, part: slice | Ints = slice(None)) -> Floats:
+        """A new float64 array of the training or the scored rows, or of a ``part`` of them."""
+        if self.kept is not None:
+            table = self.kept[scored]
+            return np.array(
+                table.data[part].toarray() if table.is_sparse else table.numbers[part], np.float64
+            )
+        rows = (self.test if scored else self.train)[part]
+        if self._steps is None and self._table.is_light:
+            return np.asarray(self._table.numbers[rows], np.float64)
+        X = self._untransformed(rows)
+        table = Table(X if self._steps is None else self._steps.transform(X))
+        return np.array(table.data.toarray() if table.is_sparse else table.numbers, np.float64)
+
+    def model_inputs(self, columns: Subset) -> list[Any]:
+        """The training and the scored rows that the restricted pipeline would hand to the model."""
+        assert self.kept is not None
+        outputs = list(self.to_outputs(Batch([columns]))[0])
+        sides = [take_columns(side, outputs) for side in self._sliceable]
+        if not self.may_be_sparse:
+            return sides
+        if self._sparse[outputs].any() and self._densities[outputs].mean() < self._sparse_below:
+            return [sparse.csr_matrix(side) for side in sides]
+        return [side.toarray(order="C") if sparse.issparse(side) else side for side in sides]
+
+    def _untransformed(self, rows: Ints) -> Any:
+        # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
+        return self._table.rows_of(self._table.numbers if self._as_array else self._table.data, rows)
+
+    @cached_property
+    def _sliceable(self) -> list[Any]:
+        return [side.data.tocsc() if side.is_sparse else side.data for side in self.kept or ()]
+
+    @cached_property
+    def _densities(self) -> Floats:
+        X_train = self._sliceable[0]
+        return np.where(self._sparse, np.asarray((X_train != 0).sum(axis=0)).ravel() / X_train.shape[0], 1.0)
+
+
+def _sparse_outputs(steps: list[Any], n_outputs: int) -> tuple[Bools, float]:
+    """Which outputs start out sparse, and the density below which the model gets them so."""
+    place = next((place for place, step in enumerate(steps) if _makes_sparse(step)), None)
+    if place is None:
+        return np.zeros(n_outputs, bool), 0.0
+    step = steps[place]
+    for later in steps[place + 1 :]:
+        if not (type(later) is MaxAbsScaler or (type(later) is StandardScaler and not later.with_mean)):
+            raise Unsupported(f"{type(later).__name__} follows a step whose output may be sparse")
+    if not isinstance(step, ColumnTransformer):
+        if any(isinstance(part, ColumnTransformer) for part in parts_of(step)):
+            raise Unsupported("a nested ColumnTransformer's output may be sparse")
+        return np.ones(n_outputs, bool), math.inf
+    is_sparse = np.zeros(n_outputs, bool)
+    for name, part, _ in step.transformers_:
+        is_sparse[step.output_indices_[name]] = not isinstance(part, str) and _makes_sparse(part)
+    return is_sparse, step.sparse_threshold
+
+
+def _makes_sparse(step: Any) -> bool:
+    if isinstance(step, ColumnTransformer) and not step.sparse_threshold:
+        return False
+    return any(isinstance(part, OneHotEncoder) and part.sparse_output for part in parts_of(step))
+
+
+def prepare(problem: Problem) -> list[PreparedFold]:
+    steps, model = split_pipeline(problem.estimator)
+    for step in steps:
+        if (mixer := column_mixer(step)) is not None:
+            raise Unsupported(f"{type(mixer).__name__} is not known to treat each column on its own")
+    strategies = {
+        part.strategy for step in steps for part in parts_of(step) if isinstance(part, SimpleImputer)
+    }
+    if strategies - {"mean", "median"} and np.dtype(bool) in problem.table.dtypes and problem.table.is_frame:
+        raise Unsupported("SimpleImputer takes a boolean column only beside others")
+    if problem.params:
+        raise Unsupported("the fit takes params")
+    if problem.table.is_sparse:
+        raise Unsupported("X is sparse")
+    if not problem.metric.responses:
+        raise Unsupported("the scorer takes the fitted model itself")
+    if names_columns(model):
+        raise Unsupported("the model's options name columns")
+    if not (steps or problem.table.is_numeric):
+        raise Unsupported("X is not all numbers")
+    if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
+        steps, model = split_pipeline(weights_requested(problem))
+        if any(map(gets_routed_weights, steps)) or gets_routed_weights(model) != takes_weights(model.fit):
+            raise Unsupported("the weights are routed elsewhere than to the model")
+    try:
+        return [PreparedFold(problem, steps, fold) for fold in range(len(problem.folds))]
+    except Unsupported:
+        raise
+    except Exception as error:
+        raise Unsupported(f"the pipeline fails on all columns together ({type(error).__name__})") from error
+
+
+class PreparedFitter(Fitter):
+    """Fits only the model, on columns that were transformed beforehand."""
+
+    def __init__(self, whole: Fitter, folds: list[PreparedFold]) -> None:
+        self._folds, self._whole = folds, whole
+        super().__init__(replace(whole.problem, estimator=split_pipeline(whole.problem.estimator)[1]))
+
+    def __call__(self, columns: Subset, fold: int) -> float:
+        # A scaler rounds a lone column differently, and last digits decide between tied neighbours.
+        return self._whole(columns, fold) if len(columns) == 1 else super().__call__(columns, fold)
+
+    def _inputs_are_finite(self) -> bool:
+        return all(side.is_known_finite for fold in self._folds for side in fold.kept or ())
+
+    def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
+        X_train, X_test = self._folds[fold].model_inputs(columns)
+        return self._estimator, X_train, X_test

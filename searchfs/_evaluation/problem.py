@@ -1,0 +1,207 @@
+"""The user's inputs, checked once and put in one place."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.utils import get_tags
+
+from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds, seeded_splitter
+from searchfs._evaluation.weights import needs_routing
+from searchfs._metrics.fold_scorer import FoldScorer
+from searchfs._metrics.losses import Metric, check_takes_weights, choose_metric, classes_of
+from searchfs._pipelines.restriction import is_estimator
+from searchfs._tables.stacking import stack_rows
+from searchfs._tables.table import Table, is_frame, listing, take_rows
+from searchfs._utils.arrays import Array, Floats, Ints
+
+MOST_SHUFFLED = 500
+
+Params = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
+
+
+@dataclass
+class Problem:
+    """Everything on which the loss of a subset depends."""
+
+    estimator: Any
+    table: Table
+    y: Any
+    weights: Floats | None
+    params: Params
+    metric: Metric
+    folds: list[Split]
+    folds_name: str
+    criterion: str | None
+    seed: int
+    n_own_rows: int
+    sklearn_config: dict[str, Any]
+
+    @cached_property
+    def classes(self) -> Array | None:
+        return classes_of(self.estimator, self.y)
+
+    @cached_property
+    def fold_scorers(self) -> list[FoldScorer]:
+        return [self.scorer(test) for _, test in self.folds]
+
+    @cached_property
+    def training_rows(self) -> Ints:
+        """The rows that some fold trains on: all that a screen or a warm start may see."""
+        trained_on = np.zeros(self.table.n_rows, bool)
+        for train, _ in self.folds:
+            trained_on[train] = True
+        return np.flatnonzero(trained_on)
+
+    def scorer(self, rows: Ints) -> FoldScorer:
+        return FoldScorer(self.metric, self.y_at(rows), self.weights_at(rows), self.classes)
+
+    def places_to_shuffle(self, train: Ints) -> Ints:
+        """A sample of places in ``train`` with every class in it, since each column costs a prediction."""
+        order = np.random.default_rng(self.seed).permutation(len(train))
+        places = order[:MOST_SHUFFLED]
+        if self.classes is not None:
+            _, firsts = np.unique(np.asarray(self.y_at(train[order])), return_index=True)
+            places = np.append(places, order[firsts])
+        return np.unique(places)
+
+    def y_at(self, rows: Ints) -> Any:
+        return None if self.y is None else take_rows(self.y, rows)
+
+    def weights_at(self, rows: Ints) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
+
+
+def make_problem(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    loss: Any = None,
+    evaluator: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
+    params: Params = None,
+    seed: int,
+) -> Problem:
+    estimator, table = seeded(estimator, seed), Table(X)
+    y = _target(estimator, y)
+    for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):
+        _check_rows(name, values, table)
+    if groups is not None and pd.isna(np.asarray(groups)).any():
+        raise ValueError("groups takes a group for each row; got missing values.")
+    if not (params is None or callable(params) or isinstance(params, Mapping)):
+        raise TypeError(f"params takes a dict, or a function that returns one; got {params!r}.")
+    weights, n_own_rows = _weights(sample_weight), table.n_rows
+    if isinstance(evaluator, Holdout) and evaluator.X is not None:
+        table, y, weights = _with_validation_rows(estimator, table, y, weights, evaluator)
+        folds = [(np.arange(n_own_rows), np.arange(n_own_rows, table.n_rows))]
+        folds_name = f"{table.n_rows - n_own_rows:,} given validation rows"
+    else:
+        stratify = is_classifier(estimator) and np.ndim(y) == 1
+        folds, folds_name = make_folds(evaluator, table, y, groups, stratify, seed)
+    criterion = evaluator.criterion if isinstance(evaluator, InSample) else None
+    if criterion:
+        loss = _likelihood_loss(estimator, y, scoring, loss)
+    metric = choose_metric(estimator, y, scoring, loss)
+    if metric.form and isinstance(y, pd.Series):
+        y = np.asarray(y)
+    config = get_config()
+    if weights is not None:
+        check_takes_weights(metric)
+        config["enable_metadata_routing"] |= not params and needs_routing(estimator)
+        for fold, sides in enumerate(folds):
+            if not all(weights[rows].any() for rows in sides):
+                raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
+    return Problem(
+        estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config
+    )
+
+
+def _likelihood_loss(estimator: Any, y: Any, scoring: Any, loss: Any) -> Any:
+    if scoring is not None or loss is not None:
+        raise ValueError(f"AIC and BIC take the place of scoring and loss; got {scoring or loss!r} as well.")
+    if np.ndim(y) != 1 or not (is_regressor(estimator) or is_classifier(estimator)):
+        raise ValueError("AIC and BIC take a regressor or a classifier with one target.")
+    return mean_squared_error if is_regressor(estimator) else log_loss
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """An unfitted clone in which everything that was left unseeded has ``seed``."""
+    if not (is_estimator(estimator) and hasattr(estimator, "fit")):
+        raise TypeError(f"estimator takes an instance of a scikit-learn estimator; got {estimator!r}.")
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            "estimator takes a model of feature columns; got one of precomputed distances or kernels."
+        )
+    estimator, seeds = clone(estimator), {}
+    for key, value in estimator.get_params(deep=True).items():
+        name = key.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            seeds[key] = seed
+        elif name == "cv" and hasattr(value, "get_n_splits"):
+            seeds[key] = seeded_splitter(value, seed)
+    return estimator.set_params(**seeds)
+
+
+def _target(estimator: Any, y: Any) -> Any:
+    tags = get_tags(estimator)
+    if y is None:
+        if tags.target_tags.required or tags.estimator_type in ("classifier", "regressor"):
+            raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+        return None
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+    if y.ndim == 2 and y.shape[1] == 1 and tags.target_tags.single_output:
+        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y[:, 0]
+    values = np.asarray(y)
+    if values.ndim == 0:
+        raise ValueError(f"y takes a value for each row; got {y!r}.")
+    if values.dtype.names is None:
+        absent = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
+        if absent.any():
+            rows = listing(np.unique(absent.nonzero()[0]).tolist())
+            raise ValueError(f"y takes a value for each row; got NaN or infinity in rows {rows}. Drop them.")
+    if is_classifier(estimator) and values.dtype.kind == "f" and (values % 1).any():
+        raise ValueError("Unknown label type: y takes classes for a classifier; got continuous values.")
+    return y
+
+
+def _check_rows(name: str, values: Any, table: Table) -> None:
+    if values is not None and (shape := np.asarray(values).shape)[:1] != (table.n_rows,):
+        raise ValueError(f"{name} takes a value for each of the {table.n_rows} rows of X; got shape {shape}.")
+
+
+def _weights(sample_weight: Any) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim != 1 or not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise ValueError(
+            f"sample_weight takes one finite, non-negative weight a row, not all zero; got {sample_weight!r}."
+        )
+    return weights
+
+
+def _with_validation_rows(
+    estimator: Any, table: Table, y: Any, weights: Floats | None, holdout: Holdout
+) -> tuple[Table, Any, Floats | None]:
+    held = Table(holdout.X)
+    if y is not None:
+        held_y = _target(estimator, holdout.y)
+        _check_rows("Holdout's y", held_y, held)
+        y = np.concatenate([np.asarray(y), np.asarray(held_y)])
+    _check_rows("Holdout's sample_weight", holdout.sample_weight, held)
+    held_weights = _weights(holdout.sample_weight)
+    if weights is not None or held_weights is not None:
+        sides = ((weights, table), (held_weights, held))
+        weights = np.concatenate([np.ones(side.n_rows) if given is None else given for given, side in sides])
+    aligned = held.select(table.labels, range(table.n_columns), is_frame(table.data), "the search")
+    return stack_rows(table, Table(aligned)), y, weights

@@ -1,0 +1,104 @@
+"""Fitting and scoring the real estimator, with nothing prepared or validated twice."""
+
+import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from searchfs._core.batch import Subset
+from searchfs._evaluation.fit_params import fit_params, weights_requested
+from searchfs._evaluation.importances import model_importances, shuffled_importances
+from searchfs._evaluation.problem import Problem
+from searchfs._pipelines.restriction import Restriction, names_columns, parts_of
+from searchfs._tables.table import take_columns, take_rows
+from searchfs._utils.arrays import Floats
+
+
+class Fitter:
+    """``fitter(columns, fold)`` is the loss of a clone of the user's estimator on the user's table."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._estimator = weights_requested(problem)
+        self._config = dict(problem.sklearn_config)
+        self._params = [fit_params(problem, train) for train, _ in problem.folds]
+        self._names_columns = names_columns(self._estimator)
+        # The parts of a meta-estimator may make gaps of their own.
+        if not problem.params and len(list(parts_of(self._estimator))) == 1 and self._inputs_are_finite():
+            self._config["assume_finite"] = True
+        self._latest: tuple[Subset, Any, Any] | None = None
+
+    def __call__(self, columns: Subset, fold: int) -> float:
+        with config_context(**self._config):
+            model, _, X_test = self.fit(columns, fold)
+            loss = self.problem.fold_scorers[fold].of_model(model, X_test)
+        self._config["skip_parameter_validation"] = True
+        return loss
+
+    def fit(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
+        """The fitted model, with the training and the scored rows as it takes them."""
+        estimator, X_train, X_test = self._inputs(columns, fold)
+        params = self._params[fold]
+        if self.problem.params:
+            params = Restriction(self.problem.table, self.problem.y, columns).params(params)
+        model = copy.deepcopy(estimator)
+        model.fit(X_train, self.problem.y_at(self.problem.folds[fold][0]), **params)
+        return model, X_train, X_test
+
+    def importances(self, columns: Subset, fold: int) -> Floats:
+        with config_context(**self._config):
+            model, X_train, _ = self.fit(columns, fold)
+            own = model_importances(model, columns)
+            if own is not None:
+                return own
+            train = self.problem.folds[fold][0]
+            places = self.problem.places_to_shuffle(train)
+            scorer = self.problem.scorer(train[places])
+            return shuffled_importances(model, take_rows(X_train, places), scorer, self.problem.seed)
+
+    def _inputs_are_finite(self) -> bool:
+        return self.problem.table.is_known_finite
+
+    def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
+        latest = self._latest
+        if latest is None or latest[0] != columns:
+            estimator = self._estimator
+            if self._names_columns:
+                estimator = Restriction(self.problem.table, self.problem.y, columns).estimator(estimator)
+            table, X = self.problem.table, take_columns(self._data, columns)
+            latest = self._latest = (
+                columns,
+                estimator,
+                X.asformat(table.data.format) if table.is_sparse else X,
+            )
+        train, test = self.problem.folds[fold]
+        table = self.problem.table
+        return latest[1], table.rows_of(latest[2], train), table.rows_of(latest[2], test)
+
+    @cached_property
+    def _data(self) -> Any:
+        table = self.problem.table
+        if table.is_sparse:
+            return table.data.tocsc()
+        return table.numbers if is_blind_to_frames(self.problem) else table.data
+
+
+def is_blind_to_frames(problem: Problem) -> bool:
+    """Whether scikit-learn would turn every slice of this frame into the same float64 array at once."""
+    table, floats = problem.table, np.dtype(np.float64)
+    if not (table.is_frame and table.is_light and floats in table.dtypes):
+        return False
+    if not table.dtypes <= {floats, np.dtype(np.int64)} or problem.params or not problem.metric.responses:
+        return False
+    return not names_columns(problem.estimator) and all(
+        type(part).__module__.startswith("sklearn.") and not _takes_function(part)
+        for part in parts_of(problem.estimator)
+    )
+
+
+def _takes_function(part: Any) -> bool:
+    return any(
+        callable(value) and not isinstance(value, type) for value in part.get_params(deep=False).values()
+    )

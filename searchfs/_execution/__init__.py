@@ -1,0 +1,1 @@
+"""Where fits run, and the journal that keeps their losses."""

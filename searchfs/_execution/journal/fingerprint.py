@@ -1,0 +1,250 @@
+"""A digest of any value that is the same in every process, and changes if the value's behaviour might."""
+
+import copyreg
+import dis
+import hashlib
+import io
+import logging
+import sys
+import sysconfig
+import threading
+import types
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from searchfs._utils.arrays import Array
+
+FOUNDATIONS = ("numpy", "pandas", "scipy", "searchfs", "sklearn")
+BLOCK_BYTES = 2**24
+
+_HEAP_TYPE = 1 << 9
+_PLAIN = {type(None), bool, int, float, complex, str, bytes, range, type(...), type(pd.NA), type(pd.NaT)}
+_INERT = (logging.Logger, type(threading.Lock()), type(threading.RLock()))
+# What Python itself writes into a class, some of it on first use.
+_BOOKKEEPING = {
+    "__annotate_func__", "__annotations__", "__annotations_cache__", "__dataclass_fields__", "__dict__",
+    "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl",
+}  # fmt: skip
+
+
+def fingerprint(value: Any) -> str:
+    """Installed code counts by name, version and file; the user's by its bytecode and all it refers to."""
+    return _Walk().digest([value, [_release(name) for name in FOUNDATIONS]]).hex()
+
+
+class _Walk:
+    def __init__(self) -> None:
+        # Each value is kept, or its id could be used again.
+        self._seen: dict[int, tuple[Any, bytes]] = {}
+        self._depth = 0
+
+    def digest(self, value: Any) -> bytes:
+        if type(value) in _PLAIN:
+            return hashlib.sha256(ascii(value).encode()).digest()
+        if id(value) not in self._seen:
+            # This stands for the value within itself.
+            self._seen[id(value)] = value, hashlib.sha256(b"cycle %d" % self._depth).digest()
+            self._depth += 1
+            total = hashlib.sha256(b"parts")
+            for part in self._parts(value):
+                total.update(self.digest(part))
+            self._depth -= 1
+            self._seen[id(value)] = value, total.digest()
+        return self._seen[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        kind = type(value)
+        if kind in (list, tuple):
+            return [kind.__name__, ascii(value)] if set(map(type, value)) <= _PLAIN else [kind, *value]
+        if kind in (dict, types.MappingProxyType):
+            return ["dict", list(value), list(value.values())]
+        if kind in (set, frozenset):
+            return ["set", *sorted(map(self.digest, value))]
+        return _data_parts(value) or _code_parts(value) or _pickled_parts(value)
+
+
+def _data_parts(value: Any) -> list[Any] | None:
+    """Tables by their contents, however they are laid out in memory."""
+    if type(value) in (np.ndarray, np.memmap):
+        return ["array", str(value.dtype), value.shape, _contents(value)]
+    if isinstance(value, pd.DataFrame):
+        return [type(value), value.columns, value.index, *(_column(column) for _, column in value.items())]
+    if isinstance(value, pd.Series):
+        return [type(value), value.name, value.index, _column(value)]
+    if isinstance(value, pd.Index):
+        return ["index", list(value.names), _column(value)]
+    if sparse.issparse(value):
+        table = value if value.format in ("csr", "csc") else value.tocsr()
+        return [type(value), value.shape, table.data, table.indices, table.indptr]
+    if nw.dependencies.is_into_dataframe(value):
+        frame = nw.from_native(value, eager_only=True)
+        return [type(value), frame.columns, *(column.to_native() for column in frame.iter_columns())]
+    if nw.dependencies.is_into_series(value):
+        column = nw.from_native(value, series_only=True)
+        values = column.drop_nulls().to_numpy()
+        return [type(value), column.name, repr(column.dtype), column.is_null().to_numpy(), values]
+    return None
+
+
+def _contents(array: Array) -> Any:
+    if array.dtype.names:
+        # Field by field, since the padding between them holds anything.
+        return [array[name] for name in array.dtype.names]
+    if array.dtype.hasobject:
+        return array.ravel().tolist()
+    total, rows = hashlib.sha256(), np.atleast_1d(array)
+    length = max(BLOCK_BYTES // max(rows[:1].nbytes, 1), 1)
+    for start in range(0, len(rows), length):
+        total.update(rows[start : start + length].tobytes())
+    return total.digest()
+
+
+def _column(column: Any) -> list[Any]:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return [column.to_numpy()]
+    if isinstance(dtype, pd.CategoricalDtype):
+        return [dtype.categories, dtype.ordered, column.array.codes]
+    is_time = isinstance(dtype, pd.DatetimeTZDtype | pd.PeriodDtype)
+    return [repr(dtype), column.astype("int64").to_numpy() if is_time else column.tolist()]
+
+
+def _code_parts(value: Any) -> list[Any] | None:
+    if isinstance(value, types.ModuleType):
+        return _module_parts(value, {name for name in vars(value) if not name.startswith("__")})
+    if isinstance(value, types.CodeType):
+        counts = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount
+        names = value.co_names, value.co_varnames, value.co_freevars
+        return [
+            "code",
+            value.co_code,
+            value.co_exceptiontable,
+            value.co_consts,
+            value.co_flags,
+            counts,
+            names,
+        ]
+    if isinstance(value, type | types.FunctionType) and _is_published(value):
+        return ["published", value.__qualname__, _release(value.__module__)]
+    if isinstance(value, type):
+        members = {name: member for name, member in sorted(vars(value).items()) if name not in _BOOKKEEPING}
+        return ["class", value.__name__, value.__bases__, members]
+    if isinstance(value, types.FunctionType):
+        return [
+            "function",
+            value.__code__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            vars(value),
+            *_referred(value),
+        ]
+    if isinstance(value, types.MethodType):
+        return ["method", value.__func__, value.__self__]
+    if isinstance(value, staticmethod | classmethod):
+        return [type(value), value.__func__]
+    if isinstance(value, property):
+        return [type(value), value.fget, value.fset]
+    if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
+        return [type(value), value.py_func, value.targetoptions]
+    return None
+
+
+def _referred(function: types.FunctionType) -> Iterator[Any]:
+    """The values of a function's free variables and globals, and the modules that it imports."""
+    steps = list(_instructions(function.__code__))
+    values, scope = [], function.__globals__
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            values.append(cell.cell_contents)
+    if not _is_installed(scope.get("__name__", "")):
+        read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        for name in sorted(read & scope.keys()):
+            values += [name, scope[name]]
+        for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with suppress(ImportError):
+                    values.append(__import__(step.argval, scope, None, members.argval, level.argval))
+    mentioned = {step.argval for step in steps if isinstance(step.argval, str)}
+    for value in values:
+        yield _module_parts(value, mentioned) if isinstance(value, types.ModuleType) else value
+
+
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _instructions(constant)
+
+
+def _module_parts(module: types.ModuleType, names: set[str]) -> list[Any]:
+    """Of the user's own module, only the members with these names."""
+    if _is_installed(module.__name__):
+        return ["module", _release(module.__name__)]
+    members = {name: vars(module)[name] for name in sorted(names & vars(module).keys())}
+    for name, member in members.items():
+        if isinstance(member, types.ModuleType):
+            members[name] = _module_parts(member, names - {name})
+    return ["module", members]
+
+
+def _pickled_parts(value: Any) -> list[Any]:
+    is_output = isinstance(value, io.IOBase) and not value.closed and not value.readable()
+    if is_output or isinstance(value, _INERT):
+        return ["inert"]
+    try:
+        reducer = copyreg.dispatch_table.get(type(value))
+        reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+    except Exception as error:
+        raise TypeError(
+            "journal takes an estimator, loss and params whose state can be read; got one that refers to a "
+            f"{type(value).__name__}. Create that inside the function that uses it, or leave it out of its "
+            "owner's __getstate__."
+        ) from error
+    if isinstance(reduced, str):
+        module = getattr(value, "__module__", None) or type(value).__module__
+        return ["global", reduced, _release(module), getattr(value, "__wrapped__", None)]
+    # The fourth and fifth are iterators over items.
+    return ["object", *reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+
+
+def _is_published(value: Any) -> bool:
+    """Whether this is a class or a function that its name identifies, in installed code."""
+    if not _is_installed(value.__module__):
+        return False
+    found: Any = sys.modules[value.__module__]
+    for name in value.__qualname__.split("."):
+        found = getattr(found, name, None)
+    is_native = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
+    return found is value or is_native
+
+
+def _is_installed(name: str | None) -> bool:
+    if name is None or name == "__main__" or name not in sys.modules:
+        return False
+    package = name.partition(".")[0]
+    if package in FOUNDATIONS or package in sys.builtin_module_names:
+        return True
+    path = Path(getattr(sys.modules[name], "__file__", None) or "")
+    in_python = package in sys.stdlib_module_names and path.is_relative_to(sysconfig.get_path("stdlib"))
+    return in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _release(name: str) -> tuple[str, str, bytes]:
+    """A module's name, its package's version, and a digest of its source if it is installed."""
+    version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", "")
+    return name, str(version), _source_digest(name)
+
+
+@cache
+def _source_digest(name: str) -> bytes:
+    path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    has_source = _is_installed(name) and path.suffix == ".py" and path.is_file()
+    return hashlib.sha256(path.read_bytes() if has_source else b"").digest()

@@ -1,0 +1,46 @@
+"""One level of parallelism: while fits run side by side, each has one thread."""
+
+import copy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from joblib import parallel_config
+from threadpoolctl import ThreadpoolController
+
+from searchfs._pipelines.restriction import parts_of
+
+THREAD_OPTIONS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
+
+
+@lru_cache(maxsize=1)
+def _native_pools(n_modules: int) -> Any:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_thread(with_blas: bool = True) -> Iterator[None]:
+    """Limit OpenMP and joblib in this thread, and BLAS, whose limit is that of the whole process."""
+    pools = _native_pools(len(sys.modules))
+    with (
+        (pools if with_blas else pools.select(user_api="openmp")).limit(limits=1),
+        parallel_config(backend="sequential"),
+    ):
+        yield
+
+
+def single_threaded(estimator: Any) -> Any:
+    """A copy that asks for one thread. Boosters count the cores themselves, whatever OpenMP's limit."""
+    estimator = copy.deepcopy(estimator)
+    for part in parts_of(estimator):
+        # To scikit-learn None means one already, and some of its models warn of any other value.
+        follows_joblib = any(
+            kind.__module__.startswith("sklearn.") and "__init__" in vars(kind) for kind in type(part).__mro__
+        )
+        for name, value in part.get_params(deep=False).items():
+            if name in THREAD_OPTIONS and not (value is None and follows_joblib):
+                part.set_params(**{name: 1})
+    return estimator

@@ -1,0 +1,1 @@
+"""Many searches: nested in outer folds, or side by side."""

@@ -1,0 +1,193 @@
+"""``assess``: the whole search, repeated inside outer folds."""
+
+import inspect
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+
+from searchfs._evaluation import fold_checks
+from searchfs._evaluation.evaluators import CrossValidation, Evaluator, Holdout, InSample, Setting
+from searchfs._evaluation.problem import Problem
+from searchfs._experiments.assessment import Assessment, OuterFold
+from searchfs._experiments.calls import Call, rerun
+from searchfs._experiments.held_out import one_fold, top_by_f_test, true_losses
+from searchfs._metrics.losses import Loss
+from searchfs._results.record import Setup
+from searchfs._search.features import Features
+from searchfs._search.options import seed_from
+from searchfs._search.warm_starts import remove_unread
+from searchfs._search.warnings import each_warning_once
+from searchfs._utils.checks import check_number
+from searchfs.result import Result
+
+# Held-out losses are taken at every size up to this one, and then in steps of this ratio.
+EVERY_SIZE, SIZE_STEP = 60, 1.15
+# Searches that take less in all are over before worker processes have started.
+WORTH_PROCESSES = 5.0
+
+
+def assess(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    strategy: Any = "auto",
+    outer_cv: Any = None,
+    report: Any = None,
+    **options: Any,
+) -> Assessment:
+    """Estimate how well the features that a search chooses do on new rows.
+
+    Screens, warm starts, the search and the ``select`` rule are all repeated on the training rows of each
+    outer fold, and the choice is scored on the rest.
+
+    Parameters
+    ----------
+    estimator, X, y, strategy
+        As for ``search``.
+    outer_cv : int, splitter or index pairs, optional
+        By default the search's own kind of folds, so that groups and time order hold; a number says how
+        many. For ``Holdout`` and ``InSample`` that kind is ``CrossValidation()``.
+    report : str, scorer, loss function or Loss, optional
+        The metric of every loss in the assessment, if not the one searched on.
+    **options
+        Those of ``search``. Budgets apply to each search. Index pairs as ``cv``, ``Holdout(X=, y=)`` and a
+        ``Result`` as ``warm_start`` would leak, and are refused.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> assessment = assess(LinearRegression(), X, y, "sfs", n_features=3)
+    >>> assessment.search_loss < assessment.loss < assessment.constant_loss
+    True
+    """
+    call = Call.of(estimator, X, y, {"strategy": strategy, **options})
+    call.refuse_leaks("assess")
+    seed = seed_from(call.selector.random_state)
+    call = call.but(random_state=seed)
+    reported = call if report is None else call.but(**_measure(report))
+    outer = reported.problem(_outer_evaluator(call, outer_cv), seed)
+    if any(np.isin(test, train).any() for train, test in outer.folds):
+        raise ValueError(f"outer_cv takes splits with no row on both sides; got {outer.folds_name}.")
+    constant = fold_checks.constant_losses(outer)
+    fold_checks.check_classes(outer, constant)
+    with each_warning_once():
+        result = call.search()
+        n_jobs = call.selector.n_jobs
+        spread = _is_best_spread(result, len(outer.folds), effective_n_jobs(n_jobs))
+        inner = call.but(n_jobs=1 if spread else n_jobs, progress=False)
+        rescore = report is not None or bool(getattr(call.evaluator, "criterion", None))
+        cases = [(inner, (outer, fold, rescore)) for fold in range(len(outer.folds))]
+        try:
+            folds = rerun(_assess_fold, cases, n_jobs if spread else 1, call.selector.progress)
+        except (KeyboardInterrupt, Exception) as error:
+            # The search on all rows is done, and is of more use than one fold's.
+            error.result = result  # type: ignore[union-attr]
+            raise
+    setup = Setup(
+        outer.table.labels, metric_name=outer.metric.name, sign=outer.metric.sign, folds=outer.folds,
+        folds_name=outer.folds_name, constant_loss=float(constant.mean()),
+    )  # fmt: skip
+    return Assessment(result, setup, _features(call, outer), folds, constant)
+
+
+def _is_best_spread(result: Result, n_folds: int, n_workers: int) -> bool:
+    """Whether to give each outer fold a process, or else each search in turn all the workers."""
+    keeps_workers_busy = result.engine != "refit" or n_folds % n_workers == 0
+    return n_workers > 1 and keeps_workers_busy and result.record.seconds * n_folds > WORTH_PROCESSES
+
+
+def _measure(report: Any) -> dict[str, Any]:
+    if not (isinstance(report, str) or callable(report)):
+        raise TypeError(f"report takes a scorer, its name, or a loss function; got {report!r}.")
+    is_loss = isinstance(report, Loss)
+    if callable(report) and not is_loss:
+        parameters = inspect.signature(report).parameters.values()
+        is_loss = sum(one.default is one.empty and one.kind < one.VAR_POSITIONAL for one in parameters) == 2
+    return {"scoring": None, "loss": report} if is_loss else {"scoring": report, "loss": None}
+
+
+@dataclass(frozen=True)
+class _WithCount(Evaluator):
+    """Another number of the same kind of folds."""
+
+    kind: CrossValidation
+    n_splits: int
+
+    def splitter(self, setting: Setting) -> Any:
+        splitter = self.kind.splitter(setting)
+        counting = getattr(splitter, "splitter", splitter)
+        if not hasattr(counting, "n_splits"):
+            return CrossValidation(self.n_splits).splitter(setting)
+        counting.n_splits = self.n_splits
+        return splitter
+
+
+def _outer_evaluator(call: Call, outer_cv: Any) -> Any:
+    kind = CrossValidation(None if isinstance(call.evaluator, Holdout | InSample) else call.splitter)
+    if outer_cv is None:
+        return kind
+    if isinstance(outer_cv, Integral | float | str):
+        check_number("outer_cv", outer_cv, Integral, low=2)
+        return _WithCount(kind, int(outer_cv))
+    if isinstance(outer_cv, Holdout) and outer_cv.X is not None:
+        raise ValueError("outer_cv takes splits of X; got Holdout(X=, y=). For a test set, use Result.test.")
+    return outer_cv if isinstance(outer_cv, Evaluator) else CrossValidation(outer_cv)
+
+
+def _features(call: Call, outer: Problem) -> Features:
+    features = Features(outer.table.labels, call.selector.fixed, call.selector.feature_groups)
+    remove_unread(features, outer)
+    return features
+
+
+def _assess_fold(call: Call, detail: tuple[Problem, int, bool]) -> OuterFold:
+    outer, fold, rescore = detail
+    try:
+        return _search_and_score(call, one_fold(outer, fold), rescore)
+    except Exception as error:
+        error.add_note(f"This was in outer fold {fold}, which trains on {len(outer.folds[fold][0]):,} rows.")
+        raise
+
+
+def _search_and_score(call: Call, problem: Problem, rescore: bool) -> OuterFold:
+    train = problem.folds[0][0]
+    result = call.on_rows(problem, train).search()
+    record, n_columns = result.record, problem.table.n_columns
+    limits = _size_limits(n_columns)
+    places = np.searchsorted(record.points(record.answers)[0], limits, side="right") - 1
+    rows = record.answers[places[places >= 0]]
+    subsets = [record.columns(row) for row in rows.tolist()]
+    sizes, search_losses, _ = record.points(rows)
+
+    top = top_by_f_test(problem, _features(call, problem), result.n_features)
+    main = [result.columns, tuple(range(n_columns)), *([top] if top else [])]
+    (loss, all_features_loss, *top_loss), losses = true_losses(problem, call.selector, main, subsets)
+    search_loss = result.loss
+    if rescore:
+        inner = replace(problem, folds=[(train[fitted], train[scored]) for fitted, scored in result.folds])
+        (search_loss,), search_losses = true_losses(inner, call.selector, main[:1], subsets)
+    by_size = pd.DataFrame(
+        {"n_features": sizes, "loss": losses, "search_loss": search_losses}, index=limits[places >= 0]
+    )
+    f_test_loss = top_loss[0] if top_loss else math.nan
+    return OuterFold(
+        result.columns, result.n_features, loss, search_loss, all_features_loss, f_test_loss, by_size
+    )
+
+
+def _size_limits(n_columns: int) -> Any:
+    limits = [1]
+    while limits[-1] < n_columns:
+        limits.append(limits[-1] + 1 if limits[-1] < EVERY_SIZE else math.ceil(limits[-1] * SIZE_STEP))
+    return np.array(limits)

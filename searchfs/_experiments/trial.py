@@ -1,0 +1,134 @@
+"""One strategy on one seed."""
+
+import math
+import time
+import uuid
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from searchfs._core.history import Status
+from searchfs._core.run import Run
+from searchfs._evaluation.fold_checks import constant_losses
+from searchfs._evaluation.problem import Problem
+from searchfs._experiments.calls import Call
+from searchfs._experiments.held_out import true_losses
+from searchfs._experiments.hypervolume import Reference, area
+from searchfs._results.record import SearchRecord, Setup
+from searchfs._search.features import Features
+from searchfs._search.options import Options
+from searchfs._utils.arrays import Array, Floats
+from searchfs.stop import MaxEvals
+
+CURVE_POINTS = 200
+# The comparisons for which this process has loaded its kernels.
+_warmed_up: set[uuid.UUID] = set()
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: Any
+    # All the rows, with one fold that parts the training rows from the test rows.
+    split: Problem | None
+    reference: Reference
+    counts_repeats: bool
+    comparison: uuid.UUID
+
+
+class _Meter:
+    """A callback that notes, after each batch, the rows in the history and the budget spent."""
+
+    def __init__(self, counts_repeats: bool) -> None:
+        self._counts_repeats, self.rows, self.spent = counts_repeats, [0], [0]
+
+    def __call__(self, run: Run) -> None:
+        self.rows.append(len(run.archive.history))
+        self.spent.append(run.n_proposals if self._counts_repeats else run.n_evals)
+
+
+def _warm_up(call: Call, comparison: uuid.UUID) -> None:
+    """Lest the first strategy pay for imports and kernels that the others then find loaded."""
+    if comparison not in _warmed_up:
+        _warmed_up.add(comparison)
+        # Whatever is wrong with the call, the real run reports it.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            call.but(strategy=["random", "sfs"], stop=MaxEvals(4), callbacks=(), select="best").search()
+
+
+def play(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, Setup]:
+    """The run's row of the table, its anytime curve, and how it was measured."""
+    split, selector = trial.split, call.selector
+    if split is not None:
+        call = call.on_rows(split, np.sort(split.folds[0][0]))
+    _warm_up(call, trial.comparison)
+    meter, started = _Meter(trial.counts_repeats), time.perf_counter()
+    try:
+        result = call.but(callbacks=[*Options(callbacks=selector.callbacks).listeners, meter]).search()
+    except Exception as error:
+        error.add_note(f"This was in the run of {trial.name} with seed {selector.random_state}.")
+        raise
+    seconds, record, front = time.perf_counter() - started, result.record, result.front
+    features = Features(record.setup.labels, (), selector.feature_groups)
+    measure = _Measure(record.setup, len(features.free), trial.reference)
+    names = {"strategy": trial.name, "seed": selector.random_state}
+    sizes = front["n_features"].to_numpy()
+    row = names | {"hypervolume": measure(sizes, front["loss"].to_numpy()), "loss": result.loss}
+    if split is not None:
+        on_front = np.isin(record.points(record.answers)[0], sizes)
+        subsets = list(map(record.columns, record.answers[on_front].tolist()))
+        (test_loss,), losses = true_losses(split, selector, [result.columns], subsets)
+        row |= {"test_hypervolume": measure(sizes, losses, constant_losses(split)[0]), "test_loss": test_loss}
+    row |= {
+        "n_features": result.n_features,
+        "n_proposals": record.n_proposals,
+        "n_evals": result.n_evals,
+        "seconds": seconds,
+        "stop_reason": result.stop_reason,
+    }
+    meter.rows.append(len(record.history))
+    meter.spent.append(record.n_proposals if trial.counts_repeats else result.n_evals)
+    return row, _curve(record, meter, measure, names), record.setup
+
+
+@dataclass(frozen=True)
+class _Measure:
+    """The hypervolume of some points; NaN for a metric that has no natural zero or no reference."""
+
+    setup: Setup
+    n_features: int
+    reference: Reference
+
+    def __call__(self, sizes: Array, losses: Floats, constant: float | None = None) -> float:
+        perfect, constant = (
+            self.setup.perfect_loss,
+            self.setup.constant_loss if constant is None else constant,
+        )
+        if (losses < perfect).any() or not (self.reference or constant > perfect):
+            return math.nan
+        return area(sizes, losses - perfect, self.n_features, self.reference or constant - perfect)
+
+
+def _curve(record: SearchRecord, meter: _Meter, measure: _Measure, names: dict[str, Any]) -> pd.DataFrame:
+    """The hypervolume and the best loss so far, at geometrically spaced shares of the budget spent."""
+    history, space = record.history, record.space
+    sizes = history.sizes[: len(history)]
+    counts = (
+        (history.status[: len(history)] <= Status.ESTIMATED)
+        & (sizes >= space.min_size)
+        & (sizes <= space.max_size)
+    )
+    losses = np.where(counts, history.losses[: len(history)], np.inf)
+    spent = np.unique(np.geomspace(1, meter.spent[-1], CURVE_POINTS).round().astype(int))
+    ends = np.interp(spent, meter.spent, meter.rows).round().astype(int).tolist()
+    records, points = np.full(space.n_features + 1, np.inf), []
+    for start, end, amount in zip([0, *ends], ends, spent.tolist(), strict=False):
+        np.minimum.at(records, sizes[start:end], losses[start:end])
+        seen = np.flatnonzero(np.isfinite(records))
+        hypervolume = measure(seen + space.n_fixed, records[seen])
+        best = records.min() if len(seen) else math.nan
+        points.append(names | {"spent": amount, "hypervolume": hypervolume, "loss": best})
+    return pd.DataFrame(points)

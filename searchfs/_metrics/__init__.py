@@ -1,0 +1,1 @@
+"""Losses, for one model or for many at once."""

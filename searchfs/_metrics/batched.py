@@ -1,0 +1,201 @@
+"""The common metrics, for many models' predictions at once and without validation.
+
+Each takes the fold's ``Truth`` and an array with a row of predictions for each model: values or class
+numbers (models x rows), scores for the last class (models x rows), or probabilities (models x rows x
+classes). It returns the metric in its natural sign, as scikit-learn defines it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from searchfs._utils.arrays import Array, Floats
+
+
+@dataclass
+class Truth:
+    """The scored rows of a fold: values or class numbers, and their weights."""
+
+    y: Array
+    weights: Floats
+    n_classes: int
+
+    @cached_property
+    def shares(self) -> Floats:
+        shares: Floats = self.weights / self.weights.sum()
+        return shares
+
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
+    @cached_property
+    def one_hot(self) -> Floats:
+        return np.eye(self.n_classes)[self.y]
+
+    @cached_property
+    def class_shares(self) -> Floats:
+        return np.bincount(self.y, self.shares, self.n_classes).astype(np.float64)
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.mean((self.y - np.average(self.y, weights=self.weights)) ** 2))
+
+    def mean(self, values: Array) -> Floats:
+        # Not BLAS, whose rounding depends on how many models come together.
+        means: Floats = np.einsum("...i,i->...", values, self.weights) / self.weights.sum()
+        return means
+
+
+def mean_squared_error(truth: Truth, predicted: Array) -> Floats:
+    errors = predicted - truth.y
+    return truth.mean(np.square(errors, out=errors))
+
+
+def root_mean_squared_error(truth: Truth, predicted: Array) -> Floats:
+    return np.sqrt(mean_squared_error(truth, predicted))
+
+
+def mean_absolute_error(truth: Truth, predicted: Array) -> Floats:
+    return truth.mean(np.abs(predicted - truth.y))
+
+
+def r2(truth: Truth, predicted: Array) -> Floats:
+    errors = mean_squared_error(truth, predicted)
+    if len(truth.y) < 2:
+        return np.full_like(errors, np.nan)
+    return 1 - errors / truth.variance if truth.variance else (errors == 0).astype(np.float64)
+
+
+def accuracy(truth: Truth, predicted: Array) -> Floats:
+    return truth.mean(predicted == truth.y)
+
+
+def error_rate(truth: Truth, predicted: Array) -> Floats:
+    return truth.mean(predicted != truth.y)
+
+
+def _recalls(truth: Truth, predicted: Array) -> Floats:
+    present = np.flatnonzero(truth.class_shares)
+    hits = predicted == truth.y
+    recalls = [truth.mean(hits & (truth.y == label)) / truth.mean(truth.y == label) for label in present]
+    return np.column_stack(recalls)
+
+
+def balanced_accuracy(truth: Truth, predicted: Array) -> Floats:
+    scores: Floats = _recalls(truth, predicted).mean(axis=1)
+    return scores
+
+
+def balanced_error_rate(truth: Truth, predicted: Array) -> Floats:
+    return 1 - balanced_accuracy(truth, predicted)
+
+
+def _f1_of_class(truth: Truth, predicted: Array, label: int) -> Floats:
+    claimed, actual = predicted == label, truth.y == label
+    total = truth.mean(claimed) + truth.mean(actual)
+    return 2 * truth.mean(claimed & actual) / np.where(total > 0, total, 1)
+
+
+def f1(truth: Truth, predicted: Array) -> Floats:
+    return _f1_of_class(truth, predicted, 1)
+
+
+def f1_macro(truth: Truth, predicted: Array) -> Floats:
+    labels = range(truth.n_classes)
+    n_seen = sum((predicted == label).any(axis=1) | (truth.y == label).any() for label in labels)
+    scores: Floats = np.sum([_f1_of_class(truth, predicted, label) for label in labels], axis=0) / n_seen
+    return scores
+
+
+def f1_weighted(truth: Truth, predicted: Array) -> Floats:
+    parts = [share * _f1_of_class(truth, predicted, label) for label, share in enumerate(truth.class_shares)]
+    scores: Floats = np.sum(parts, axis=0)
+    return scores
+
+
+def _curve(truth: Truth, scores: Array) -> tuple[Floats, Floats]:
+    """Positive and negative weight at or above each row's score, best row first. Ties count together."""
+    order = np.argsort(scores, axis=1)[:, ::-1]
+    ranked = np.take_along_axis(scores, order, axis=1)
+    positive = (truth.weights * truth.y)[order].cumsum(axis=1)
+    negative = (truth.weights * (1 - truth.y))[order].cumsum(axis=1)
+    tied_with_next = ranked[:, :-1] == ranked[:, 1:]
+    if tied_with_next.any():
+        for totals in (positive, negative):
+            totals[:, :-1][tied_with_next] = np.inf
+            np.minimum.accumulate(totals[:, ::-1], axis=1, out=totals[:, ::-1])
+    return positive, negative
+
+
+def _even_keys(scores: Array) -> Array | None:
+    """Even integers in the order of the scores, ties included; None if no bit can be spared."""
+    scaled = scores.astype(np.float64)
+    lowest, highest = scaled.min(), scaled.max()
+    if not (np.isfinite(lowest) and np.isfinite(highest)):
+        return None
+    # Below 2, a float's first exponent bit is clear.
+    if (largest := max(-lowest, highest)) >= 2:
+        scale = 2.0 ** (1 - int(np.frexp(largest)[1]))
+        scaled *= scale
+        if not np.array_equal(scaled / scale, scores):
+            return None
+    keys = scaled.view(np.int64)
+    signs = keys >> 63
+    keys <<= 1
+    keys ^= signs
+    keys -= signs
+    return keys
+
+
+def _counted_auc(y: Array, keys: Array) -> Floats:
+    """From the positives' ranks. The class rides in each key's last bit: sort is far faster than argsort."""
+    n_positive, places = int(y.sum()), np.arange(len(y))
+    keys |= y
+    keys.sort(axis=1)
+    ties_won = ties_lost = np.einsum("ij,j->i", keys & 1, places)
+    if ((keys[:, 1:] ^ keys[:, :-1]) == 1).any():
+        keys ^= 1
+        keys.sort(axis=1)
+        ties_lost = places.sum() - np.einsum("ij,j->i", keys & 1, places)
+    twice_area = ties_won + ties_lost - n_positive * (n_positive - 1)
+    with np.errstate(invalid="ignore"):
+        areas: Floats = twice_area / (2 * n_positive * (len(y) - n_positive))
+    return areas
+
+
+def roc_auc(truth: Truth, scores: Array) -> Floats:
+    if truth.is_unweighted and (keys := _even_keys(scores)) is not None:
+        return _counted_auc(truth.y, keys)
+    positive, negative = _curve(truth, scores)
+    twice_area = np.einsum("ij,ij->i", negative[:, 1:] - negative[:, :-1], positive[:, 1:] + positive[:, :-1])
+    twice_area += negative[:, 0] * positive[:, 0]
+    with np.errstate(invalid="ignore"):
+        areas: Floats = twice_area / (2 * positive[:, -1] * negative[:, -1])
+    return areas
+
+
+def average_precision(truth: Truth, scores: Array) -> Floats:
+    positive, negative = _curve(truth, scores)
+    precision = positive / np.maximum(positive + negative, np.finfo(float).tiny)
+    with np.errstate(invalid="ignore"):
+        means: Floats = (np.diff(positive, axis=1, prepend=0) * precision).sum(axis=1) / positive[:, -1]
+    return means
+
+
+def log_loss(truth: Truth, probabilities: Array) -> Floats:
+    floor = np.finfo(probabilities.dtype).eps
+    if truth.n_classes == 2:
+        # The scorer reads only the second class's, which differs once probabilities saturate.
+        of_truth = np.where(truth.y, probabilities[:, :, 1], 1 - probabilities[:, :, 1])
+    else:
+        of_truth = probabilities[:, np.arange(len(truth.y)), truth.y]
+    return -truth.mean(np.log(np.ascontiguousarray(of_truth.clip(floor, 1 - floor))))
+
+
+def brier_score(truth: Truth, probabilities: Array) -> Floats:
+    if truth.n_classes == 2:
+        return mean_squared_error(truth, probabilities[:, :, 1].astype(np.float64, copy=False))
+    errors = probabilities - truth.one_hot
+    return truth.mean(np.einsum("ijk,ijk->ij", errors, errors))

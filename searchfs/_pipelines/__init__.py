@@ -1,0 +1,1 @@
+"""Restricting an estimator to a subset of its columns."""

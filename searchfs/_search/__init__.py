@@ -1,0 +1,1 @@
+"""The one driver, from options to a result."""

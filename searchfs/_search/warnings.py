@@ -1,0 +1,53 @@
+"""The warnings of a search, each given once."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from searchfs._core.history import Status
+from searchfs._core.pareto import TIE
+from searchfs.result import Result
+
+
+def warn_of_failures(result: Result) -> None:
+    if causes := result.record.failures:
+        columns, cause = next(iter(causes.items()))
+        warnings.warn(
+            f"{len(causes):,} of {result.n_evals:,} subsets failed and cannot be chosen; result.failures "
+            f"lists them. The first, {result.record.names(columns)[:10]}, with {cause}",
+            FitFailedWarning,
+            stacklevel=2,
+        )
+
+
+def warn_of_ties(result: Result) -> None:
+    history, size = result.record.history, result.n_features - result.record.space.n_fixed
+    rivals = history.losses[(history.sizes == size) & (history.status <= Status.ESTIMATED)]
+    n_tied = np.isclose(rivals, result.loss, rtol=TIE, atol=0).sum()
+    if n_tied > 1:
+        warnings.warn(
+            f"{n_tied:,} subsets of {result.n_features} features tie on {result.record.setup.metric_name}, "
+            "so their order decided. A finer metric, such as the Brier score (the default) or log loss, "
+            "rarely ties.",
+            stacklevel=2,
+        )
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Else every fit would repeat its warning, since scikit-learn resets Python's own record."""
+    seen: set[tuple[Any, ...]] = set()
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def show_if_new(message: Any, *where: Any, **rest: Any) -> None:
+            if where[:3] not in seen:
+                seen.add(where[:3])
+                show(message, *where, **rest)
+
+        warnings.showwarning = show_if_new
+        yield

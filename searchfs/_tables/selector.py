@@ -1,0 +1,58 @@
+"""What every searchfs selector does once it knows its columns."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from searchfs._tables.table import Table, listing
+from searchfs._utils.arrays import Array, Bools
+
+
+class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """A selector whose ``transform`` keeps the container and dtypes, and finds columns by name."""
+
+    support_: Bools
+
+    def _keep(self, labels: list[Hashable], named: bool, support: Bools) -> None:
+        """End a ``fit``: remember the table's columns and which of them stay."""
+        self._labels, self._named = labels, named
+        self.support_ = support
+        self.n_features_in_ = len(labels)
+        self.__dict__.pop("feature_names_in_", None)
+        if named and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_: Array = np.array(labels, dtype=object)
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns of ``X``, in the type that it came in."""
+        columns = np.flatnonzero(self._get_support_mask()).tolist()
+        return Table(X).select(self._labels, columns, self._named, type(self).__name__)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class KeepColumns(TableSelector):
+    """Keeps ``columns`` of a table that has ``labels``; by name if ``named``."""
+
+    def __init__(self, labels: list[Hashable], columns: list[int], named: bool) -> None:
+        self.labels = labels
+        self.columns = columns
+        self.named = named
+
+    def fit(self, X: Any, y: Any = None) -> "KeepColumns":
+        self._keep(self.labels, self.named, np.isin(np.arange(len(self.labels)), self.columns))
+        return self
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"KeepColumns({listing(self.labels[column] for column in self.columns)})"

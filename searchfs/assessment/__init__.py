@@ -1,1 +1,0 @@
-"""An honest estimate of what a search is worth."""

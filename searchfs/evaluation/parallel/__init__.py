@@ -1,1 +1,0 @@
-"""Where fits run: here, in other processes, or on a cluster."""

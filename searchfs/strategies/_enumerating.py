@@ -1,0 +1,44 @@
+"""Strategies that learn nothing from the losses they see."""
+
+import math
+from dataclasses import dataclass
+
+from searchfs._core.batch import Batch
+from searchfs._core.proposals import several_unseen
+from searchfs._core.run import Run
+from searchfs._core.turns import Strategy
+from searchfs._utils.registry import register_strategy
+
+# Without a budget: about an hour of an engine's time, or of the quickest real fits.
+LONGEST_SECONDS = 3_600
+MOST_REFITTED = 2**20
+
+
+@register_strategy("exhaustive")
+@dataclass(frozen=True)
+class Exhaustive(Strategy):
+    """Every allowed subset; under a budget, the smallest first. It refuses a search that would not end."""
+
+    def planned_evals(self, run: Run) -> int:
+        return run.space.n_subsets
+
+    def __call__(self, run: Run) -> None:
+        count = run.space.n_subsets
+        most = MOST_REFITTED if run.cost is None else LONGEST_SECONDS / (run.cost + 1e-5)
+        if count > most and not (run.has_budget or run.can_sweep):
+            shown = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
+            raise ValueError(
+                f"An exhaustive search would score {shown} subsets, which is too many for this estimator. "
+                "Lower max_features, screen the columns, set max_evals or max_time, or use strategy='auto'."
+            )
+        run.evaluate_all()
+
+
+@register_strategy("random")
+@dataclass(frozen=True)
+class Random(Strategy):
+    """The baseline: any allowed size with equal chance, then any features."""
+
+    def __call__(self, run: Run) -> None:
+        while not run.exhausted:
+            run.race(Batch(several_unseen(run, lambda: run.space.sample_evenly(run.rng), 32)))

@@ -1,0 +1,65 @@
+"""Strategies that follow an order of the features."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from searchfs._core.batch import Batch, flip
+from searchfs._core.run import Run
+from searchfs._core.turns import Strategy
+from searchfs._utils.checks import check_number
+from searchfs._utils.registry import register_strategy
+
+SIZES_AT_ONCE = 64
+
+
+@register_strategy("rfe")
+@dataclass(frozen=True, kw_only=True)
+class RFE(Strategy):
+    """Recursive elimination: drop what the model relies on least, and score every size on the way.
+
+    ``step`` features go between two looks at the importances: a count, or a share of those left.
+    """
+
+    step: float = 1
+
+    def __post_init__(self) -> None:
+        if isinstance(self.step, Integral):
+            check_number("step", self.step, Integral, low=1)
+        else:
+            check_number("step", self.step, Real, low=0, high=1, above=True)
+
+    def planned_evals(self, run: Run) -> int:
+        return run.space.n_features - run.space.min_size + 1
+
+    def __call__(self, run: Run) -> None:
+        smallest = run.space.min_size
+        subset = next(
+            (given for given in run.given if len(given) > smallest), tuple(range(run.space.n_features))
+        )
+        run.evaluate([subset])
+        while len(subset) > smallest:
+            step = int(self.step) if isinstance(self.step, Integral) else max(int(self.step * len(subset)), 1)
+            order = np.argsort(run.importances(subset), kind="stable")[: min(step, len(subset) - smallest)]
+            going = [subset[place] for place in order]
+            run.evaluate(Batch([tuple(sorted(going[: count + 1])) for count in range(len(going))], subset))
+            subset = flip(subset, going)
+
+
+@register_strategy("ranked")
+@dataclass(frozen=True)
+class Ranked(Strategy):
+    """The top 1, 2, 3, ... features of the warm start's ranking; without one, of the F-test's."""
+
+    default_warm_start = "f_test"
+
+    def planned_evals(self, run: Run) -> int:
+        return run.space.max_size - run.space.min_size + 1
+
+    def __call__(self, run: Run) -> None:
+        space = run.space
+        for first in range(space.min_size, space.max_size + 1, SIZES_AT_ONCE):
+            sizes = range(first, min(first + SIZES_AT_ONCE, space.max_size + 1))
+            additions = [tuple(sorted(space.ranking[first:size])) for size in sizes]
+            run.evaluate(Batch(additions, tuple(sorted(space.ranking[:first]))))

@@ -1,0 +1,113 @@
+"""A Gaussian process that tells which untried subsets are worth an evaluation."""
+
+from collections.abc import Sequence
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+from threadpoolctl import ThreadpoolController
+
+from searchfs._core.batch import Subset
+from searchfs._core.similarity import Landmarks
+from searchfs._core.space import WIDEST_START
+from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs.strategies._population import Pool
+
+# Variances, beside the 1 that comes from which features a subset has.
+BY_SIZE, CONSTANT, NOISE, NOISE_OF_ONE_FOLD = 0.6, 0.5, 0.03, 0.5
+OPTIMISM = 1.4
+# A gain at size k counts as k to this power, since the small end of the front is looked at most.
+SIZE_WEIGHT = -0.3
+SHORTLIST = 4
+
+# Limits on threads are process-wide, so two searches must not set and restore them crosswise.
+_LIMITING = Lock()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def most_promising(pool: Pool, candidates: Sequence[Subset], count: int, max_size: int) -> list[Subset]:
+    """The ``count`` candidates that are expected to gain most on the front, and in different ways."""
+    # With one thread, sums are rounded alike whatever the caller's setting.
+    with _LIMITING, _thread_pools().limit(limits=1):
+        sizes = np.array(list(map(len, candidates)))
+        model = Surrogate(pool)
+        gains = _expected_gains(*model.predict(candidates), sizes, *model.front(), max_size)
+    places = np.argsort(-gains, kind="stable")[: SHORTLIST * count]
+    return _varied([candidates[place] for place in places], gains[places], pool.parents, count)
+
+
+class Surrogate:
+    """Predicts the loss on a standardised log scale, which spreads out the good subsets."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._targets = _log_scale(pool.losses)
+        kernel = self._kernel(pool.similarity, pool.sizes).astype(np.float64)
+        kernel[np.diag_indices(len(kernel))] += NOISE + NOISE_OF_ONE_FOLD * pool.doubts
+        factor = linalg.cholesky(kernel, lower=True, overwrite_a=True, check_finite=False)
+        self._weights = linalg.cho_solve((factor, True), self._targets, check_finite=False)
+        self._factor = factor.astype(np.float32)
+        self._scale = max(self._targets @ self._weights / len(kernel), 1e-6)
+
+    def predict(self, subsets: Sequence[Subset]) -> tuple[Floats, Floats]:
+        """Each subset's mean and standard deviation."""
+        kernel = self._kernel(self._pool.landmarks.similarity(subsets), np.array(list(map(len, subsets))))
+        known = linalg.solve_triangular(self._factor, kernel.T, lower=True, check_finite=False)
+        variances = np.maximum(1 + BY_SIZE + CONSTANT - np.einsum("ij,ij->j", known, known), 1e-4)
+        return kernel @ self._weights, OPTIMISM * np.sqrt(self._scale * variances)
+
+    def front(self) -> tuple[Ints, Floats]:
+        """The front's sizes and scaled losses. Below its smallest size stands the worst loss."""
+        places = self._pool.front
+        return np.r_[0, self._pool.sizes[places]], np.r_[self._targets.max(), self._targets[places]]
+
+    def _kernel(self, similarity: Array, sizes: Ints) -> Array:
+        distinct, places = np.unique(sizes, return_inverse=True)
+        apart = np.subtract.outer(np.log(distinct + 0.1), np.log(self._pool.sizes + 0.1))
+        kernel: Array = similarity + (CONSTANT + BY_SIZE * np.exp(-0.5 * apart**2)).astype(np.float32)[places]
+        return kernel
+
+
+def _log_scale(losses: Floats) -> Floats:
+    """Free of the loss's unit and offset."""
+    excess = losses - losses.min()
+    logs = np.log1p(excess / (np.median(excess) or excess.max() or 1))
+    scaled: Floats = (logs - logs.mean()) / (logs.std() or 1)
+    return scaled
+
+
+def _expected_gains(
+    means: Floats, deviations: Floats, sizes: Ints, front_sizes: Ints, front_losses: Floats, max_size: int
+) -> Floats:
+    """The expected growth of the area that the front dominates, summed over its steps."""
+    horizon = min(max(sizes.max(), front_sizes[-1]) + WIDEST_START, max_size) + 1
+    power = 1 + SIZE_WEIGHT
+    edges = np.r_[front_sizes, horizon] ** power
+    widths = np.clip(edges[1:] - sizes[:, None] ** power, 0, np.diff(edges))
+    margins = (front_losses - means[:, None]) / deviations[:, None]
+    below = margins * special.ndtr(margins) + np.exp(-0.5 * margins**2) / np.sqrt(2 * np.pi)
+    gains: Floats = deviations * (below * widths).sum(axis=1)
+    return gains
+
+
+def _varied(subsets: list[Subset], gains: Floats, parents: list[Subset], count: int) -> list[Subset]:
+    """Greedy picks, each of which discounts those that depart from the mean parent in the same way."""
+    n = len(subsets)
+    shared = Landmarks(subsets + parents).shared(subsets + parents).astype(np.float64)
+    with_mean = shared[:n, n:].mean(axis=1)
+    products = shared[:n, :n] - np.add.outer(with_mean, with_mean) + shared[n:, n:].mean()
+    squares = products.diagonal() + 1e-9
+    discounts = 1 - 0.9 * np.maximum(products, 0) ** 2 / np.outer(squares, squares)
+    picks = []
+    for _ in range(min(count, n)):
+        place = int(gains.argmax())
+        picks.append(subsets[place])
+        gains = gains * discounts[place]
+        gains[place] = -np.inf
+    return picks

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from oracles import assert_true_losses
+from sklearn.linear_model import Lasso, Ridge
+
+import searchfs
+from searchfs._evaluation.refit import Fitter
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(150, 32))
+y = X[:, [3, 11, 20]] @ [3, 2, 1] + rng.normal(size=150) / 3
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    calls, fit = [], Fitter.fit
+    monkeypatch.setattr(Fitter, "fit", lambda self, *cell: calls.append(cell) or fit(self, *cell))
+    return calls
+
+
+def test_racing_saves_fits_and_chooses_the_same(fits):
+    result = searchfs.search(Lasso(0.01), X, y, "sfs", max_features=3, race=True)
+    assert result.columns == (3, 11, 20)
+    assert result.n_evals == 32 + 31 + 30
+    assert len(fits) < 5 * result.n_evals / 2.3
+    assert (result.history["status"] == "raced").sum() > 80
+    assert_true_losses(result, X, y, "neg_mean_squared_error")
+
+
+def test_a_raced_out_subset_counts_once_and_can_be_completed(fits):
+    def strategy(run):
+        singles = [(feature,) for feature in range(32)]
+        survivors, losses = run.race(singles)
+        assert (3,) in survivors
+        assert len(survivors) == len(losses) < 5
+        assert np.isfinite(run.evaluate(singles)).all()
+
+    result = searchfs.search(Lasso(0.01), X, y, strategy, race=True)
+    assert result.n_evals == 32
+    assert len(fits) == len(set(fits)) == 5 * 32
+    assert_true_losses(result, X, y, "neg_mean_squared_error", rows=result.history[::8])
+
+
+def test_small_subsets_race_against_the_front_and_not_against_large_ones():
+    def strategy(run):
+        run.evaluate([(20,), (3, 11), (3, 11, 20)])
+        survivors, _ = run.race([(3,), *((3, 11, 20, extra) for extra in range(21, 32))])
+        assert (3,) in survivors
+
+    assert searchfs.search(Lasso(0.01), X, y, strategy, race=True).select(1).columns == (3,)
+
+
+@pytest.mark.parametrize(
+    ("model", "strategy", "options", "races"),
+    [
+        (Lasso(), "auto", {}, True),
+        (Lasso(), "auto", {"race": False}, False),
+        (Lasso(), "auto", {"evaluator": searchfs.Holdout()}, False),
+        (Ridge(), "auto", {}, False),
+        (Lasso(), "nsga2", {}, False),
+        (Lasso(), "nsga2", {"race": True}, True),
+        (Lasso(), "exhaustive", {"race": True}, False),
+    ],
+)
+def test_who_races(model, strategy, options, races):
+    result = searchfs.search(model, X, y, strategy, max_evals=70, **options)
+    assert result.n_evals == 70
+    assert (result.history["status"] == "raced").any() == races
+
+
+def test_the_beaten_race_again_if_the_finalists_fail_late():
+    table = X + y[:, np.newaxis] * np.select([np.isin(np.arange(32), [3, 11]), np.arange(32) == 20], [9, 0.3])
+
+    def picky(y_true, y_pred):
+        error = np.mean((y_true - y_pred) ** 2)
+        return np.nan if y[-1] in y_true and error < 0.1 else error
+
+    with pytest.warns(Warning, match="2 of 32 subsets failed"):
+        result = searchfs.search(Lasso(0.01), table, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
+    assert result.columns == (20,)
