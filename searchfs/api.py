@@ -16,8 +16,9 @@ from searchfs._results.record import Setup
 from searchfs._results.select import Rule
 from searchfs._search.driver import Conductor
 from searchfs._search.options import Options
-from searchfs._search.warnings import each_warning_once, warn_of_failures
+from searchfs._search.warnings import warn_of_failures
 from searchfs._utils.checks import check_number
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 from searchfs.selector import SubsetSearch
 

@@ -22,9 +22,10 @@ from searchfs._results.select import Rule
 from searchfs._search.driver import Conductor
 from searchfs._search.objectives import Objectives
 from searchfs._search.options import Options
-from searchfs._search.warnings import each_warning_once, warn_of_failures, warn_of_ties
+from searchfs._search.warnings import warn_of_failures, warn_of_ties
 from searchfs._tables.selector import TableSelector
 from searchfs._utils.checks import check_choice
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
 

@@ -21,8 +21,8 @@ from searchfs._results.record import Setup
 from searchfs._search.features import Features
 from searchfs._search.options import seed_from
 from searchfs._search.warm_starts import remove_unread
-from searchfs._search.warnings import each_warning_once
 from searchfs._utils.checks import check_number
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
 # Held-out losses are taken at every size up to this one, and then in steps of this ratio.

@@ -16,8 +16,8 @@ from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import Reference, check_reference
 from searchfs._experiments.trial import Trial, play
 from searchfs._search.options import Options
-from searchfs._search.warnings import each_warning_once
 from searchfs._utils.checks import check_number
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.stop import MaxEvals
 from searchfs.strategies import name_of, resolve
 

@@ -57,6 +57,16 @@ class Metric:
     responses: tuple[str, ...] = ()
     form: Form | None = None
 
+    @property
+    def perfect_loss(self) -> float:
+        """The loss of a flawless model; NaN if it is not known."""
+        return -1.0 if self.sign < 0 and "greater_is_better=False" not in self.name else 0.0
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether it may jump where predictions tie, and so often tie between subsets."""
+        return self.form not in (metrics.brier_score, metrics.log_loss, *_REGRESSION_FORMS.values())
+
 
 _FORMS: dict[str, Form] = {
     "accuracy": metrics.accuracy,
