@@ -3,16 +3,16 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from searchfs._evaluation.importances import model_importances
+from searchfs._pipelines.seeding import draw_seed, lacks_seed, seeded
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Array
 from searchfs._utils.checks import check_choice
@@ -82,25 +82,6 @@ def infer_task(y: Any, estimator: Any = None, task: str = "auto") -> str:
     return "regression" if distinct.dtype.kind in "mM" else "classification"
 
 
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**31 - 1))
-
-
-def _lacks_seed(function: Any) -> bool:
-    parameter = inspect.signature(function).parameters.get("random_state")
-    return parameter is not None and parameter.default is None
-
-
-def _seeded_clone(estimator: Any, rng: np.random.Generator) -> Any:
-    estimator = clone(estimator)
-    for key, value in estimator.get_params().items():
-        if key.endswith("random_state") and value is None:
-            estimator.set_params(**{key: _seed(rng)})
-        elif key.endswith("score_func") and _lacks_seed(value):
-            estimator.set_params(**{key: partial(value, random_state=_seed(rng))})
-    return estimator
-
-
 def _fit_selector(selector: Any, table: Table, y: Any) -> pd.DataFrame:
     keep = selector.fit(table.copy(), y).get_support()
     frame = pd.DataFrame({"score": keep, "keep": keep})
@@ -135,9 +116,9 @@ def _arguments(
     arguments = {key: value for key, value in given.items() if takes_any or key in parameters} | options
     if "estimator" in parameters:
         estimator = options.get("estimator", estimator)
-        arguments["estimator"] = None if estimator is None else _seeded_clone(estimator, rng)
-    if _lacks_seed(function) and "random_state" not in options:
-        arguments["random_state"] = _seed(rng)
+        arguments["estimator"] = None if estimator is None else seeded(estimator, rng)
+    if lacks_seed(function) and "random_state" not in options:
+        arguments["random_state"] = draw_seed(rng)
     return arguments
 
 
@@ -178,7 +159,7 @@ def score_columns(
     elif (shape := _outputs(y).shape)[:1] != (table.n_rows,):
         raise ValueError(f"y takes one value for each of the {table.n_rows} rows of X; got shape {shape}.")
     if hasattr(method, "get_support") and not isinstance(method, type):
-        selector = _seeded_clone(method, rng).set_params(**options)
+        selector = seeded(method, rng).set_params(**options)
         return _as_scores(_fit_selector(selector, table, y), type(method).__name__, table)
     function = WARM_STARTS.get(method) if isinstance(method, str) else method
     if not callable(function) or isinstance(function, type):

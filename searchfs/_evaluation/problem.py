@@ -1,22 +1,25 @@
 """The user's inputs, checked once and put in one place."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.utils import get_tags
 
-from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds, seeded_splitter
+from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds
 from searchfs._evaluation.weights import needs_routing
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._metrics.losses import Metric, check_takes_weights, choose_metric, classes_of
-from searchfs._pipelines.restriction import is_estimator
+from searchfs._pipelines.libraries import single_threaded
+from searchfs._pipelines.parts import is_estimator
+from searchfs._pipelines.restriction import Restriction
+from searchfs._pipelines.seeding import seeded
 from searchfs._tables.stacking import stack_rows
 from searchfs._tables.table import Table, is_frame, listing, take_rows
 from searchfs._utils.arrays import Array, Floats, Ints
@@ -28,7 +31,17 @@ Params = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 @dataclass
 class Problem:
-    """Everything on which the loss of a subset depends."""
+    """Everything on which the loss of a subset depends.
+
+    Attributes
+    ----------
+    estimator : estimator
+        Seeded, unfitted, and for all the columns.
+    make : function or None
+        The user's function from column labels to an estimator, if that is what they gave.
+    groups : array or None
+        For a splitter inside the estimator.
+    """
 
     estimator: Any
     table: Table
@@ -42,6 +55,20 @@ class Problem:
     seed: int
     n_own_rows: int
     sklearn_config: dict[str, Any]
+    make: Callable[[list[Hashable]], Any] | None = None
+    groups: Array | None = None
+    one_thread: bool = False
+
+    def estimator_for(self, columns: Sequence[int]) -> Any:
+        """The seeded estimator for the columns at these positions. It may be shared: fit a copy."""
+        if self.make is None:
+            return Restriction(self.table, self.y, columns).estimator(self.estimator)
+        estimator = _checked(self.make([self.table.labels[column] for column in columns]), self.seed)
+        return single_threaded(estimator) if self.one_thread else estimator
+
+    def single_threaded(self) -> "Problem":
+        """The same problem with one thread a fit."""
+        return replace(self, estimator=single_threaded(self.estimator), one_thread=True)
 
     @cached_property
     def classes(self) -> Array | None:
@@ -91,7 +118,8 @@ def make_problem(
     params: Params = None,
     seed: int,
 ) -> Problem:
-    estimator, table = seeded(estimator, seed), Table(X)
+    table, make = Table(X), estimator if is_estimator_function(estimator) else None
+    estimator = _checked(estimator if make is None else make(list(table.labels)), seed)
     y = _target(estimator, y)
     for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):
         _check_rows(name, values, table)
@@ -121,8 +149,9 @@ def make_problem(
             if not all(weights[rows].any() for rows in sides):
                 raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
     return Problem(
-        estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config
-    )
+        estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config,
+        make, None if groups is None else np.asarray(groups),
+    )  # fmt: skip
 
 
 def _likelihood_loss(estimator: Any, y: Any, scoring: Any, loss: Any) -> Any:
@@ -133,22 +162,21 @@ def _likelihood_loss(estimator: Any, y: Any, scoring: Any, loss: Any) -> Any:
     return mean_squared_error if is_regressor(estimator) else log_loss
 
 
-def seeded(estimator: Any, seed: int) -> Any:
-    """An unfitted clone in which everything that was left unseeded has ``seed``."""
+def is_estimator_function(estimator: Any) -> bool:
+    return callable(estimator) and not isinstance(estimator, type) and not hasattr(estimator, "fit")
+
+
+def _checked(estimator: Any, seed: int) -> Any:
     if not (is_estimator(estimator) and hasattr(estimator, "fit")):
-        raise TypeError(f"estimator takes an instance of a scikit-learn estimator; got {estimator!r}.")
+        raise TypeError(
+            "estimator takes an instance of a scikit-learn estimator, or a function from the list of column "
+            f"labels to one; got {estimator!r}."
+        )
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
             "estimator takes a model of feature columns; got one of precomputed distances or kernels."
         )
-    estimator, seeds = clone(estimator), {}
-    for key, value in estimator.get_params(deep=True).items():
-        name = key.rpartition("__")[2]
-        if name == "random_state" and value is None:
-            seeds[key] = seed
-        elif name == "cv" and hasattr(value, "get_n_splits"):
-            seeds[key] = seeded_splitter(value, seed)
-    return estimator.set_params(**seeds)
+    return seeded(estimator, seed)
 
 
 def _target(estimator: Any, y: Any) -> Any:

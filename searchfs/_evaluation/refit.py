@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import config_context
 
 from searchfs._core.batch import Subset
-from searchfs._evaluation.fit_params import fit_params, weights_requested
+from searchfs._evaluation.fit_params import given_params, weights_requested, with_weights
 from searchfs._evaluation.importances import model_importances, shuffled_importances
 from searchfs._evaluation.problem import Problem
 from searchfs._pipelines.restriction import Restriction, names_columns, parts_of
@@ -23,10 +23,11 @@ class Fitter:
         self.problem = problem
         self._estimator = weights_requested(problem)
         self._config = dict(problem.sklearn_config)
-        self._params = [fit_params(problem, train) for train, _ in problem.folds]
-        self._names_columns = names_columns(self._estimator)
+        self._params = [given_params(problem, train) for train, _ in problem.folds]
+        self._names_columns = problem.make is not None or names_columns(self._estimator)
         # The parts of a meta-estimator may make gaps of their own.
-        if not problem.params and len(list(parts_of(self._estimator))) == 1 and self._inputs_are_finite():
+        is_plain = problem.make is None and not problem.params and len(list(parts_of(self._estimator))) == 1
+        if is_plain and self._inputs_are_finite():
             self._config["assume_finite"] = True
         self._latest: tuple[Subset, Any, Any] | None = None
 
@@ -34,7 +35,7 @@ class Fitter:
         with config_context(**self._config):
             model, _, X_test = self.fit(columns, fold)
             loss = self.problem.fold_scorers[fold].of_model(model, X_test)
-        self._config["skip_parameter_validation"] = True
+        self._config["skip_parameter_validation"] = self.problem.make is None
         return loss
 
     def fit(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
@@ -43,6 +44,7 @@ class Fitter:
         params = self._params[fold]
         if self.problem.params:
             params = Restriction(self.problem.table, self.problem.y, columns).params(params)
+        params = with_weights(self.problem, estimator, params, self.problem.folds[fold][0])
         model = copy.deepcopy(estimator)
         model.fit(X_train, self.problem.y_at(self.problem.folds[fold][0]), **params)
         return model, X_train, X_test
@@ -66,7 +68,7 @@ class Fitter:
         if latest is None or latest[0] != columns:
             estimator = self._estimator
             if self._names_columns:
-                estimator = Restriction(self.problem.table, self.problem.y, columns).estimator(estimator)
+                estimator = weights_requested(self.problem, self.problem.estimator_for(columns))
             table, X = self.problem.table, take_columns(self._data, columns)
             latest = self._latest = (
                 columns,
@@ -85,10 +87,21 @@ class Fitter:
         return table.numbers if is_blind_to_frames(self.problem) else table.data
 
 
+def fit_model(problem: Problem, columns: Subset) -> Any:
+    """The user's model, fitted on these columns of their own table and the first fold's training rows."""
+    train = problem.folds[0][0]
+    model = weights_requested(problem, problem.estimator_for(columns))
+    params = Restriction(problem.table, problem.y, columns).params(given_params(problem, train))
+    X = take_rows(take_columns(problem.table.data, columns), train)
+    with config_context(**problem.sklearn_config):
+        model.fit(X, problem.y_at(train), **with_weights(problem, model, params, train))
+    return model
+
+
 def is_blind_to_frames(problem: Problem) -> bool:
     """Whether scikit-learn would turn every slice of this frame into the same float64 array at once."""
     table, floats = problem.table, np.dtype(np.float64)
-    if not (table.is_frame and table.is_light and floats in table.dtypes):
+    if problem.make is not None or not (table.is_frame and table.is_light and floats in table.dtypes):
         return False
     if not table.dtypes <= {floats, np.dtype(np.int64)} or problem.params or not problem.metric.responses:
         return False

@@ -2,16 +2,19 @@
 
 import ast
 import copy
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
+from searchfs._pipelines.cloning import clone, with_options
+from searchfs._pipelines.parts import is_estimator, parts_of
 from searchfs._tables.table import Table, is_frame, take_columns
+
+__all__ = ["Restriction", "is_estimator", "names_columns", "parts_of", "positions_of", "unread_columns"]
 
 # Options of scikit-learn, the boosters and the common encoder packages, by what they hold.
 _ONE_PER_COLUMN = {
@@ -31,16 +34,6 @@ _OPTIONS = _ONE_PER_COLUMN | _SOME_COLUMNS | _SETS_OF_COLUMNS
 _TABLES = {"eval_set", "eval_X", "X_val"}
 # Parts of a meta-estimator that never see its columns.
 _FED_OTHERWISE = {"final_estimator", "transformer"}
-
-
-def is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
-
-
-def parts_of(estimator: Any) -> Iterator[Any]:
-    """The estimator and every estimator inside it."""
-    yield estimator
-    yield from filter(is_estimator, estimator.get_params(deep=True).values())
 
 
 def _decoded(value: Any) -> Any:
@@ -127,7 +120,7 @@ class Restriction:
                     changes[name] = self.estimator(value)
                 elif name in ("estimators", "transformer_list"):
                     changes[name] = [(label, self.estimator(part)) for label, part in value]
-            restricted = clone(estimator).set_params(**changes)
+            restricted = with_options(estimator, changes)
         return restricted
 
     def params(self, params: Mapping[str, Any]) -> dict[str, Any]:
