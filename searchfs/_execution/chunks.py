@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from searchfs._evaluation.attempt import Cell, Outcome, Task, attempt
-from searchfs._execution.threads import one_thread
+from searchfs._utils.thread_limits import one_thread
 
 # After this long a worker reports what it has, so that a crash loses little even if fits turn slow.
 LONGEST_CHUNK_SECONDS = 0.5
@@ -70,7 +70,7 @@ def withdraw(key: str) -> None:
 def run_chunk(key: str, cells: list[Cell]) -> Report:
     posted, started = _posts[os.getpid(), key], time.perf_counter()
     outcomes: list[Outcome] = []
-    with one_thread(with_blas=not posted.at_home):
+    with one_thread():
         for cell in cells:
             outcome = attempt(posted.task, *cell)
             travels = isinstance(outcome, Exception) and not posted.at_home

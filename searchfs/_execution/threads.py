@@ -1,35 +1,11 @@
 """One level of parallelism: while fits run side by side, each has one thread."""
 
 import copy
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
-
-from joblib import parallel_config
-from threadpoolctl import ThreadpoolController
 
 from searchfs._pipelines.restriction import parts_of
 
 THREAD_OPTIONS = {"n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"}
-
-
-@lru_cache(maxsize=1)
-def _native_pools(n_modules: int) -> Any:
-    """Finding them takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
-
-
-@contextmanager
-def one_thread(with_blas: bool = True) -> Iterator[None]:
-    """Limit OpenMP and joblib in this thread, and BLAS, whose limit is that of the whole process."""
-    pools = _native_pools(len(sys.modules))
-    with (
-        (pools if with_blas else pools.select(user_api="openmp")).limit(limits=1),
-        parallel_config(backend="sequential"),
-    ):
-        yield
 
 
 def single_threaded(estimator: Any) -> Any:

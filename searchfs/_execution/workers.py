@@ -12,8 +12,8 @@ from searchfs._core.batch import Batch, Subset
 from searchfs._core.objective import Failures, Filling, Objective
 from searchfs._evaluation.attempt import Action, Task, attempt, finite_loss
 from searchfs._execution.crew import Crew, Job, Place, hire
-from searchfs._execution.threads import one_thread
 from searchfs._utils.arrays import Floats
+from searchfs._utils.thread_limits import one_thread
 
 
 class Workers(Objective):
