@@ -2,16 +2,16 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn import model_selection as ms
 
-from searchfs._tables.table import Table, is_frame
+from searchfs._tables.dates import find_dates
+from searchfs._tables.table import Table
 from searchfs._utils.arrays import Ints
 from searchfs._utils.checks import check_choice
 
@@ -19,45 +19,21 @@ Split = tuple[Ints, Ints]
 N_FOLDS = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setting:
-    """What the default splits depend on."""
+    """What the default splits depend on. ``dates`` has each row's rank in time, if that decides them."""
 
     stratify: bool = False
     n_groups: int = 0
-    time_direction: int = 0
+    dates: Ints | None = None
     seed: int = 0
+    n_splits: int | None = None
 
-
-def _count(groups: Any) -> int:
-    return 0 if groups is None else len(pd.unique(np.asarray(groups).ravel()))
-
-
-def time_direction(X: Any) -> int:
-    """1 or -1 if a datetime index or column rises or falls down the table, and else 0."""
-    clocks: list[Any] = []
-    if isinstance(X, pd.DataFrame):
-        clocks = [X.index.get_level_values(level) for level in range(X.index.nlevels)]
-        clocks = [clock for clock in clocks if _is_time(clock.dtype)]
-        kinds = enumerate(X.dtypes.tolist())
-        clocks += [
-            X.iloc[:, place] for place, dtype in kinds if _is_time(dtype) or _holds_dates(X, place, dtype)
-        ]
-    elif is_frame(X):
-        frame = nw.from_native(X, eager_only=True)
-        names = [name for name, dtype in frame.schema.items() if dtype in (nw.Date, nw.Datetime)]
-        clocks = [pd.Index(frame[name].to_numpy()) for name in names]
-    clocks = [clock.dropna() for clock in clocks if clock.notna().mean() > 0.5]
-    directions = (int(clock.is_monotonic_increasing) - int(clock.is_monotonic_decreasing) for clock in clocks)
-    return next(filter(None, directions), 0)
-
-
-def _is_time(dtype: Any) -> bool:
-    return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
-
-
-def _holds_dates(X: pd.DataFrame, place: int, dtype: Any) -> bool:
-    return dtype.type is np.object_ and pd.api.types.infer_dtype(X.iloc[:, place]) in ("date", "datetime")
+    @classmethod
+    def of(cls, table: Table, groups: Any, stratify: bool = False, seed: int = 0) -> "Setting":
+        if groups is None:
+            return cls(stratify, 0, find_dates(table), seed)
+        return cls(stratify, len(pd.unique(np.asarray(groups).ravel())), None, seed)
 
 
 def seeded_splitter(splitter: Any, seed: int) -> Any:
@@ -68,29 +44,33 @@ def seeded_splitter(splitter: Any, seed: int) -> Any:
     return splitter
 
 
-@dataclass(frozen=True)
-class _NewestFirst:
-    """Splits in time for a table whose latest row comes first."""
+@dataclass(eq=False)
+class DateSplit:
+    """``TimeSeriesSplit`` by date, or with ``test_size`` one split that scores the latest rows.
 
-    splitter: Any
+    Each cut moves to the nearest change of date, so a few dates give fewer splits.
+    """
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        last = Table(X).n_rows - 1
-        return ((last - train[::-1], last - test[::-1]) for train, test in self.splitter.split(X))
-
-
-@dataclass(frozen=True)
-class _Tail:
-    """One split that scores on the last rows."""
-
-    test_size: float
+    dates: Ints
+    n_splits: int = N_FOLDS
+    test_size: float | None = None
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        yield tuple(ms.train_test_split(np.arange(Table(X).n_rows), test_size=self.test_size, shuffle=False))
-
-
-def _in_time(splitter: Any, setting: Setting) -> Any:
-    return splitter if setting.time_direction > 0 else _NewestFirst(splitter)
+        n_rows, in_order = len(self.dates), np.sort(self.dates)
+        if self.test_size is None:
+            cuts = n_rows - max(n_rows // (self.n_splits + 1), 1) * np.arange(1, self.n_splits + 1)
+        else:
+            cuts = np.array([len(ms.train_test_split(in_order, test_size=self.test_size, shuffle=False)[0])])
+        changes = np.flatnonzero(np.diff(in_order)) + 1
+        # A stray early or late date is too little to train or score on.
+        margins = np.minimum(changes, n_rows - changes)
+        changes = changes[margins >= min((n_rows - cuts[0]) / 2, cuts[-1] / 2, margins.max())]
+        starts = in_order[np.unique([changes[np.abs(changes - cut).argmin()] for cut in cuts])]
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
+            yield (
+                np.flatnonzero(self.dates < start),
+                np.flatnonzero((self.dates >= start) & (self.dates < end)),
+            )
 
 
 class Evaluator:
@@ -100,43 +80,76 @@ class Evaluator:
         raise NotImplementedError
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        """Index pairs, as for a regressor with ``random_state=0``."""
-        setting = Setting(n_groups=_count(groups), time_direction=time_direction(X))
-        yield from self.splitter(setting).split(X, y, groups)
+        """Index pairs, as for a regressor with ``random_state=0``.
+
+        Parameters
+        ----------
+        X, y, groups
+            As for ``search``.
+        """
+        yield from self.splitter(Setting.of(Table(X), groups)).split(X, y, groups)
 
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation(Evaluator):
     """The mean loss over folds.
 
-    ``cv`` means what it does in scikit-learn, but a number splits by group if there are ``groups``.
-    Without it there are five folds: by group with ``groups``; else in time order if the table has a sorted
-    datetime index or column; else shuffled. They are stratified for classifiers.
+    Parameters
+    ----------
+    cv : int, splitter or index pairs, optional
+        As in scikit-learn, but a number splits by group if there are ``groups``. Without it there are five
+        folds: by group with ``groups``; else in time order if the table's index or one of its columns has
+        dates in order; else shuffled. Those not in time order are stratified for classifiers.
+
+    Examples
+    --------
+    >>> [test.tolist() for _, test in CrossValidation(2).split([[1], [2], [3], [4]])]
+    [[0, 1], [2, 3]]
     """
 
     cv: Any = None
 
     def splitter(self, setting: Setting) -> Any:
-        if self.cv is None and setting.time_direction and not setting.n_groups:
-            return _in_time(ms.TimeSeriesSplit(N_FOLDS), setting)
-        if self.cv is None or isinstance(self.cv, Integral):
-            kinds = (
-                (ms.GroupKFold, ms.StratifiedGroupKFold)
-                if setting.n_groups
-                else (ms.KFold, ms.StratifiedKFold)
-            )
-            if self.cv is None:
-                n_folds = min(N_FOLDS, max(setting.n_groups or N_FOLDS, 2))
-                return kinds[setting.stratify](n_folds, shuffle=True, random_state=setting.seed)
-            return kinds[setting.stratify](self.cv)
-        return seeded_splitter(ms.check_cv(self.cv), setting.seed)
+        kinds = (
+            (ms.GroupKFold, ms.StratifiedGroupKFold) if setting.n_groups else (ms.KFold, ms.StratifiedKFold)
+        )
+        if self.cv is None:
+            n_splits = setting.n_splits or min(N_FOLDS, max(setting.n_groups or N_FOLDS, 2))
+            if setting.dates is not None:
+                return DateSplit(setting.dates, n_splits)
+            return kinds[setting.stratify](n_splits, shuffle=True, random_state=setting.seed)
+        if isinstance(self.cv, Integral) or (setting.n_splits and not hasattr(self.cv, "n_splits")):
+            return kinds[setting.stratify](setting.n_splits or self.cv)
+        splitter = seeded_splitter(ms.check_cv(self.cv), setting.seed)
+        if setting.n_splits:
+            splitter.n_splits = setting.n_splits
+        return splitter
+
+
+@dataclass(frozen=True)
+class WithNSplits(Evaluator):
+    """Another number of the same kind of folds."""
+
+    kind: CrossValidation
+    n_splits: int
+
+    def splitter(self, setting: Setting) -> Any:
+        return self.kind.splitter(replace(setting, n_splits=self.n_splits))
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout(Evaluator):
-    """The loss on one validation set: a share or number of the rows, or the given ``X`` and ``y``.
+    """The loss on one validation set.
 
-    Rows are held out as ``CrossValidation`` makes its folds: by group, from the end of time, or stratified.
+    Parameters
+    ----------
+    test_size : float or int, default=0.25
+        The share or number of the rows to hold out. They are chosen as ``CrossValidation`` makes its folds:
+        by group, the latest dates, or at random and stratified.
+    X, y : table and array-like, optional
+        A validation set of your own, in place of ``test_size``.
+    sample_weight : array-like, optional
+        The weights of its rows.
     """
 
     test_size: float = 0.25
@@ -151,8 +164,8 @@ class Holdout(Evaluator):
     def splitter(self, setting: Setting) -> Any:
         if self.X is not None or self.y is not None:
             raise ValueError("Holdout(X=, y=) takes both X and y, and is passed as evaluator=.")
-        if setting.time_direction and not setting.n_groups:
-            return _in_time(_Tail(self.test_size), setting)
+        if setting.dates is not None:
+            return DateSplit(setting.dates, test_size=self.test_size)
         kind = ms.StratifiedShuffleSplit if setting.stratify else ms.ShuffleSplit
         kind = ms.GroupShuffleSplit if setting.n_groups else kind
         return kind(1, test_size=self.test_size, random_state=setting.seed)
@@ -160,7 +173,13 @@ class Holdout(Evaluator):
 
 @dataclass(frozen=True)
 class InSample(Evaluator):
-    """The training loss, or with ``criterion="aic"`` or ``"bic"`` that information criterion."""
+    """The loss on the training rows.
+
+    Parameters
+    ----------
+    criterion : {"aic", "bic"}, optional
+        Measure this information criterion in place of the loss.
+    """
 
     criterion: str | None = None
 
@@ -188,12 +207,21 @@ def choose_evaluator(cv: Any, evaluator: Any) -> Any:
     return evaluator
 
 
+def evaluator_for_rows(evaluator: Any, table: Table, groups: Any, rows: Ints) -> Any:
+    """The evaluator for a search on these ``rows`` of a table, which alone may not show its time order."""
+    dates = Setting.of(table, groups).dates if isinstance(evaluator, Evaluator) else None
+    if dates is None or not np.ptp(dates[rows]):
+        return evaluator
+    splitter = evaluator.splitter(Setting(dates=dates[rows]))
+    return splitter if isinstance(splitter, DateSplit) else evaluator
+
+
 def make_folds(
     evaluator: Any, table: Table, y: Any, groups: Any, stratify: bool, seed: int
 ) -> tuple[list[Split], str]:
     """The splits, and a few words that name them."""
     if isinstance(evaluator, Evaluator):
-        splitter = evaluator.splitter(Setting(stratify, _count(groups), time_direction(table.data), seed))
+        splitter = evaluator.splitter(Setting.of(table, groups, stratify, seed))
     else:
         splitter = seeded_splitter(evaluator, seed)
     rows = np.arange(table.n_rows)
@@ -214,6 +242,6 @@ def _describe(splitter: Any, folds: list[Split]) -> str:
         return "the training rows"
     if len(folds) == 1:
         return f"{len(folds[0][1]):,} held-out rows"
-    name = type(splitter.splitter if isinstance(splitter, _NewestFirst) else splitter).__name__
+    name = "TimeSeriesSplit by date" if isinstance(splitter, DateSplit) else type(splitter).__name__
     shuffled = ", shuffled" if getattr(splitter, "shuffle", False) else ""
     return f"{len(folds)} folds ({'given' if name.startswith('_') else name}{shuffled})"
