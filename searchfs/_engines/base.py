@@ -1,85 +1,16 @@
 """What an engine is: one kind of model on one fold, for many subsets at once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any, ClassVar
-
-import numpy as np
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.objective import Sweep
-from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold, Unsupported
-from searchfs._evaluation.problem import Problem
-from searchfs._metrics.fold_scorer import FoldScorer, encode
-from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs._engines.fold import Fold, Takes
+from searchfs._evaluation.prepared import Unsupported
+from searchfs._utils.arrays import Array, Floats
 
-
-@dataclass
-class Fold:
-    """One split, as finite float64 columns that have been through the pipeline's steps."""
-
-    problem: Problem
-    index: int
-    prepared: PreparedFold
-
-    @property
-    def n_train(self) -> int:
-        return len(self.prepared.train)
-
-    @property
-    def n_test(self) -> int:
-        return len(self.prepared.test)
-
-    @property
-    def n_columns(self) -> int:
-        return self.prepared.n_columns
-
-    @property
-    def n_classes(self) -> int:
-        """0 for regression. Every class is in the training rows."""
-        return 0 if self.problem.classes is None else len(self.problem.classes)
-
-    @property
-    def scorer(self) -> FoldScorer:
-        return self.problem.fold_scorers[self.index]
-
-    @property
-    def is_plain(self) -> bool:
-        """False if the real model may compute in float32, or be handed a sparse matrix."""
-        return not (self.problem.table.has_single_precision or self.prepared.may_be_sparse)
-
-    @cached_property
-    def y_train(self) -> Array:
-        """Class numbers, or floats."""
-        return encode(self.problem.y_at(self.prepared.train), self.problem.classes)
-
-    @cached_property
-    def y_test(self) -> Array:
-        return encode(self.problem.y_at(self.prepared.test), self.problem.classes)
-
-    @cached_property
-    def weights(self) -> Floats | None:
-        """Of the training rows."""
-        return self.problem.weights_at(self.prepared.train)
-
-    def read_train(self, part: slice | Ints = slice(None)) -> Floats:
-        """A new rows x columns array, the engine's to change."""
-        return _finite(self.prepared.dense(False, part))
-
-    def read_test(self, part: slice = slice(None)) -> Floats:
-        return _finite(self.prepared.dense(True, part))
-
-    def reserve(self, n_bytes: float) -> None:
-        """Call before building tables, with their size for this fold."""
-        if n_bytes * len(self.problem.folds) > MEMORY_CAP:
-            raise Unsupported(f"the engine's tables would take more than {MEMORY_CAP / 2**30:g} GiB")
-
-
-def _finite(values: Floats) -> Floats:
-    if not np.isfinite(values.sum()):
-        raise Unsupported("the model is given missing or infinite values")
-    return values
+__all__ = ["Engine", "Fold", "Takes"]
 
 
 class Engine:
@@ -90,13 +21,16 @@ class Engine:
     Attributes
     ----------
     options : mapping
-        The allow-list: a test for each of the model's options that may differ from its default.
+        The allow-list: a test for each entry of ``get_params()`` that may differ from its default.
+    takes : Takes
+        What it takes beyond finite numbers, one target and weights.
     exact : bool
         False if it has another solver, precision or random draws than the real model.
     """
 
     name: ClassVar[str]
     options: ClassVar[Mapping[str, Callable[[Any], bool]]]
+    takes: ClassVar[Takes] = Takes()
     exact = True
     # Shares of impurity add up over a column's one-hot outputs; weights are averaged.
     importances_add_up = False
@@ -106,6 +40,14 @@ class Engine:
     def __init__(self, model: Any, fold: Fold) -> None:
         self.fold = fold
         self.response = fold.scorer.response(model)
+
+    @classmethod
+    def check_options(cls, model: Any) -> None:
+        defaults = _default_options(type(model))
+        for name, value in model.get_params(deep=False).items():
+            is_default = name in defaults and _is_same(value, defaults[name])
+            if not (is_default or (name in cls.options and cls.options[name](value))):
+                raise Unsupported(f"the {cls.name} engine does not take {name}={value!r}")
 
     def respond(self, batch: Batch) -> Array:
         """For each subset, what the model's ``response`` method gives for the scored rows.
@@ -127,3 +69,14 @@ class Engine:
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         return None
+
+
+@cache
+def _default_options(kind: type) -> dict[str, Any]:
+    """From an instance, since a signature does not show what a class takes through ``**kwargs``."""
+    return dict(kind().get_params(deep=False))
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    # NaN is a default too, and differs from itself.
+    return type(value) is type(default) and (value == default or (value != value and default != default))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -39,6 +40,10 @@ class PreparedFold:
     ----------
     outputs : list of tuples, or None
         The model's columns that come from each of the table's; None if they are the same.
+    categories : dict
+        The dtype of each of the model's columns that is a pandas category.
+    is_numeric : bool
+        Whether all the others are numbers.
     may_be_sparse : bool
         Whether the pipeline hands some subsets to the model as sparse matrices.
     """
@@ -53,10 +58,12 @@ class PreparedFold:
         self._as_array = is_blind_to_frames(problem)
         self._steps = make_pipeline(*map(clone, steps)) if steps else None
         if self._steps is None:
+            self.categories, self.is_numeric = _column_kinds(self._table)
             return
         X_train = Table(self._steps.fit_transform(self._untransformed(self.train), problem.y_at(self.train)))
         sources = origins(self._steps, np.arange(self.n_columns))
-        if len(sources) != X_train.n_columns or not X_train.is_numeric:
+        self.categories, self.is_numeric = _column_kinds(X_train)
+        if len(sources) != X_train.n_columns or not self.is_numeric:
             raise Unsupported("the pipeline does not give the model plain numbers")
         if not np.array_equal(sources, np.arange(self.n_columns)):
             pieces = np.split(
@@ -79,16 +86,12 @@ class PreparedFold:
     def dense(self, scored: bool, part: slice | Ints = slice(None)) -> Floats:
         """A new float64 array of the training or the scored rows, or of a ``part`` of them."""
         if self.kept is not None:
-            table = self.kept[scored]
-            return np.array(
-                table.data[part].toarray() if table.is_sparse else table.numbers[part], np.float64
-            )
+            return self._as_floats(self.kept[scored], part)
         rows = (self.test if scored else self.train)[part]
-        if self._steps is None and self._table.is_light:
+        if self._steps is None and self._table.is_light and not self.categories:
             return np.asarray(self._table.numbers[rows], np.float64)
         X = self._untransformed(rows)
-        table = Table(X if self._steps is None else self._steps.transform(X))
-        return np.array(table.data.toarray() if table.is_sparse else table.numbers, np.float64)
+        return self._as_floats(Table(X if self._steps is None else self._steps.transform(X)), slice(None))
 
     def model_inputs(self, columns: Subset) -> list[Any]:
         """The training and the scored rows that the restricted pipeline would hand to the model."""
@@ -100,6 +103,15 @@ class PreparedFold:
         if self._sparse[outputs].any() and self._densities[outputs].mean() < self._sparse_below:
             return [sparse.csr_matrix(side) for side in sides]
         return [side.toarray(order="C") if sparse.issparse(side) else side for side in sides]
+
+    def _as_floats(self, table: Table, part: slice | Ints) -> Floats:
+        if self.categories:
+            frame = table.data.iloc[part].copy()
+            for column in self.categories:
+                codes = frame.iloc[:, column].cat.codes
+                frame.isetitem(column, codes.where(codes >= 0))
+            table, part = Table(frame), slice(None)
+        return np.array(table.data[part].toarray() if table.is_sparse else table.numbers[part], np.float64)
 
     def _untransformed(self, rows: Ints) -> Any:
         # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
@@ -113,6 +125,16 @@ class PreparedFold:
     def _densities(self) -> Floats:
         X_train = self._sliceable[0]
         return np.where(self._sparse, np.asarray((X_train != 0).sum(axis=0)).ravel() / X_train.shape[0], 1.0)
+
+
+def _column_kinds(table: Table) -> tuple[dict[int, pd.CategoricalDtype], bool]:
+    """The dtypes of the category columns, and whether all other columns are numbers."""
+    if table.is_numeric or not isinstance(table.data, pd.DataFrame):
+        return {}, table.is_numeric
+    dtypes = enumerate(table.data.dtypes)
+    categories = {column: dtype for column, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)}
+    others = table.data.select_dtypes(exclude="category")
+    return categories, others.empty or Table(others).is_numeric
 
 
 def _sparse_outputs(steps: list[Any], n_outputs: int) -> tuple[Bools, float]:
@@ -141,6 +163,8 @@ def _makes_sparse(step: Any) -> bool:
 
 
 def prepare(problem: Problem) -> list[PreparedFold]:
+    if getattr(problem, "make", None) is not None:
+        raise Unsupported("the estimator is a function of the columns")
     steps, model = split_pipeline(problem.estimator)
     for step in steps:
         if (mixer := column_mixer(step)) is not None:
@@ -150,16 +174,14 @@ def prepare(problem: Problem) -> list[PreparedFold]:
     }
     if strategies - {"mean", "median"} and np.dtype(bool) in problem.table.dtypes and problem.table.is_frame:
         raise Unsupported("SimpleImputer takes a boolean column only beside others")
-    if problem.params:
+    if steps and problem.params:
         raise Unsupported("the fit takes params")
     if problem.table.is_sparse:
         raise Unsupported("X is sparse")
     if not problem.metric.responses:
         raise Unsupported("the scorer takes the fitted model itself")
-    if names_columns(model):
+    if steps and names_columns(model):
         raise Unsupported("the model's options name columns")
-    if not (steps or problem.table.is_numeric):
-        raise Unsupported("X is not all numbers")
     if problem.weights is not None and problem.sklearn_config["enable_metadata_routing"]:
         steps, model = split_pipeline(weights_requested(problem))
         if any(map(gets_routed_weights, steps)) or gets_routed_weights(model) != takes_weights(model.fit):

@@ -1,0 +1,119 @@
+"""One split, as an engine reads it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import get_tags
+
+from searchfs._evaluation.fit_params import fit_params
+from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold, Unsupported
+from searchfs._evaluation.problem import Problem
+from searchfs._metrics.fold_scorer import FoldScorer, encode
+from searchfs._utils.arrays import Array, Floats, Ints
+
+
+class Takes(NamedTuple):
+    """What an engine takes beyond finite numbers, one target and weights."""
+
+    gaps: bool = False  # It reads them as NaN.
+    categories: bool = False  # It reads pandas' codes, with NaN for a gap.
+    several_outputs: bool = False
+    fit_params: tuple[str, ...] = ()
+
+
+@dataclass
+class Fold:
+    """Training and scored rows, as float64 columns that have been through the pipeline's steps."""
+
+    problem: Problem
+    index: int
+    prepared: PreparedFold
+    takes: Takes
+
+    @property
+    def n_train(self) -> int:
+        return len(self.prepared.train)
+
+    @property
+    def n_test(self) -> int:
+        return len(self.prepared.test)
+
+    @property
+    def n_columns(self) -> int:
+        return self.prepared.n_columns
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression. Every class is in the training rows."""
+        return 0 if self.problem.classes is None else len(self.problem.classes)
+
+    @property
+    def scorer(self) -> FoldScorer:
+        return self.problem.fold_scorers[self.index]
+
+    @property
+    def is_plain(self) -> bool:
+        """False if the real model may compute in float32, or be handed a sparse matrix."""
+        return not (self.problem.table.has_single_precision or self.prepared.may_be_sparse)
+
+    @cached_property
+    def y_train(self) -> Array:
+        """Class numbers, or floats."""
+        return encode(self.problem.y_at(self.prepared.train), self.problem.classes)
+
+    @cached_property
+    def y_test(self) -> Array:
+        return encode(self.problem.y_at(self.prepared.test), self.problem.classes)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Of the training rows."""
+        return self.problem.weights_at(self.prepared.train)
+
+    @property
+    def categories(self) -> dict[int, pd.CategoricalDtype]:
+        """By column, for those that are read as codes."""
+        return self.prepared.categories
+
+    @cached_property
+    def fit_params(self) -> dict[str, Any]:
+        """The user's ``params`` for the training rows and all columns."""
+        if not self.problem.params:
+            return {}
+        return fit_params(replace(self.problem, weights=None), self.prepared.train)
+
+    def read_train(self, part: slice | Ints = slice(None)) -> Floats:
+        """A new rows x columns array, the engine's to change."""
+        return self._checked(self.prepared.dense(False, part))
+
+    def read_test(self, part: slice = slice(None)) -> Floats:
+        return self._checked(self.prepared.dense(True, part))
+
+    def reserve(self, n_bytes: float) -> None:
+        """Call before building tables, with their size for this fold."""
+        if n_bytes * len(self.problem.folds) > MEMORY_CAP:
+            raise Unsupported(f"the engine's tables would take more than {MEMORY_CAP / 2**30:g} GiB")
+
+    def check(self, model: Any) -> None:
+        """Raise ``Unsupported`` for what the engine does not take. Gaps are found as they are read."""
+        y, takes = self.problem.y, self.takes
+        if np.ndim(y) != 1 and not takes.several_outputs:
+            raise Unsupported("y has several outputs")
+        if not self.n_classes and np.asarray(y).dtype.kind not in "biuf":
+            raise Unsupported("y is not numeric")
+        if not self.prepared.is_numeric or (self.categories and not takes.categories):
+            raise Unsupported("X is not all numbers")
+        if others := sorted(set(self.fit_params).difference(takes.fit_params)):
+            raise Unsupported(f"the fit takes params ({', '.join(others)})")
+        if self.prepared.may_be_sparse and not get_tags(model).input_tags.sparse:
+            raise Unsupported("the pipeline may give a sparse matrix to a model that takes none")
+        if self.n_classes and not np.bincount(self.y_train, self.weights, self.n_classes).all():
+            raise Unsupported("a fold's training rows lack a class")
+
+    def _checked(self, values: Floats) -> Floats:
+        if not np.isfinite(values.sum()) and (not self.takes.gaps or np.isinf(values).any()):
+            raise Unsupported("the model is given missing or infinite values")
+        return values
