@@ -11,11 +11,10 @@ from sklearn.neighbors import BallTree, KDTree
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold
 from searchfs._engines.neighbours import tree
-from searchfs._engines.neighbours.exact import Rule, distances_to, tally
+from searchfs._engines.neighbours.exact import Exact, Rule, distances_to, tally
 from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, nearest
-from searchfs._engines.neighbours.rough import EPS32
-from searchfs._engines.neighbours.tables import Exact, build_tables, for_lone_columns
-from searchfs._engines.neighbours.tiles import ROWS
+from searchfs._engines.neighbours.rough import EPS32, ROWS
+from searchfs._engines.neighbours.tables import build_tables, for_lone_columns
 from searchfs._engines.options import is_count, is_n_jobs
 from searchfs._evaluation.prepared import Unsupported
 from searchfs._metrics.losses import PREDICT

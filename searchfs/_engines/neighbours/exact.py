@@ -11,6 +11,15 @@ from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs.jit import kernel
 
 
+class Exact(NamedTuple):
+    """Rows x columns, as the real model gets them."""
+
+    train: Floats
+    test: Floats
+    targets: Floats
+    reaches: Floats  # Each column's distance from zero, at its furthest.
+
+
 class Rule(NamedTuple):
     """What the real model does, as far as kernels need to know."""
 

@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from searchfs._engines.neighbours.exact import Rule, measure, settle, sorted_members
+from searchfs._engines.neighbours.exact import Exact, Rule, measure, settle, sorted_members
 from searchfs._engines.neighbours.rough import (
     EPS32,
     FAR,
+    LANES,
+    ROWS,
+    TILE,
+    Rough,
     accumulate,
     add_norms,
     aligned,
@@ -14,8 +18,6 @@ from searchfs._engines.neighbours.rough import (
     tag_mask,
     widen,
 )
-from searchfs._engines.neighbours.tables import Exact, Rough
-from searchfs._engines.neighbours.tiles import LANES, ROWS, TILE
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
 from searchfs.jit import kernel
 

@@ -1,22 +1,35 @@
 """Shortlisting the nearest training rows in float32, for ``LANES`` scored rows at a time.
 
-Working arrays are flat: one row of ``LANES`` values after another.
+A tile's rows are training rows and its lanes are scored rows. Working arrays are flat: one row of ``LANES``
+values after another.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from searchfs._engines.neighbours import tiles
-from searchfs._engines.neighbours.tiles import LANES, ROWS, TILE
+from searchfs._engines import vectors
 from searchfs._utils.arrays import Array, Floats, Ints
-from searchfs.jit import kernel
+from searchfs.jit import inlined, kernel
 
+ROWS, LANES = vectors.TILE_ROWS, 2 * vectors.WIDTH
+TILE = ROWS * LANES
 EPS32 = 2.0**-23
 # The distance of the rows that pad the last tiles.
 FAR = 1e38
+INFINITE = np.full(TILE, np.inf, np.float32)
 # The processor fetches ahead in only so many columns at once.
 STREAMS = 24
+
+
+class Rough(NamedTuple):
+    """Columns x rows in float32: centred, scaled into its range, and padded to whole tiles."""
+
+    train: Array
+    test: Array
+    spans: Floats  # The most that each column adds to a rough distance.
+    unit: float  # An exact distance of 1 is this rough distance.
 
 
 @kernel
@@ -58,30 +71,40 @@ def accumulate(
         source, middle = sums if low else start, min(max(n_added, low), high)
         added, removed = columns[low:middle], columns[middle:high]
         for tile in range(n_train // ROWS):
-            total, row = tiles.load(source, tile * TILE), tile * ROWS
+            total, row = vectors.load_tile(source, tile * TILE), tile * ROWS
             for column in added:
-                gaps = tiles.gaps(train, column * n_train + row, test, column * n_test + first)
-                # Adding within each branch lets the square and the sum be one instruction.
-                total = (
-                    tiles.add(total, tiles.squares(gaps))
-                    if squared
-                    else tiles.add(total, tiles.magnitudes(gaps))
-                )
+                gaps = _gaps(train, column * n_train + row, test, column * n_test + first)
+                if squared:
+                    total = vectors.multiply_add(gaps, gaps, total)
+                else:
+                    total = vectors.add(total, vectors.absolute(gaps))
             for column in removed:
-                gaps = tiles.gaps(train, column * n_train + row, test, column * n_test + first)
-                total = tiles.subtract(total, tiles.squares(gaps) if squared else tiles.magnitudes(gaps))
-            tiles.store(sums, tile * TILE, total)
-            tiles.store_least(least, tile * LANES, total)
+                gaps = _gaps(train, column * n_train + row, test, column * n_test + first)
+                terms = vectors.multiply(gaps, gaps) if squared else vectors.absolute(gaps)
+                total = vectors.subtract(total, terms)
+            vectors.store(sums, tile * TILE, total)
+            vectors.store(least, tile * LANES, vectors.least(total))
+
+
+@inlined
+def _gaps(train: Array, train_at: int, test: Array, test_at: int) -> vectors.Tile:
+    """The differences between ``ROWS`` values of ``train`` and ``LANES`` values of ``test``."""
+    return vectors.subtract(vectors.load(test, test_at), vectors.spread_tile(train, train_at))
 
 
 @kernel
 def select(values: Array, mask: int, best: Array) -> None:
     """Move each lane's least ``values`` into ``best``, sorted, with their rows in the bits of ``mask``."""
     for at in range(0, len(best), TILE):
-        least = tiles.infinite()
+        least, tag_bits = vectors.load_tile(INFINITE, 0), 0 if at else mask
         for row in range(len(values) // LANES):
-            least = tiles.insert(least, values, row * LANES, 0 if at else mask, row)
-        tiles.store(best, at, least)
+            bits = vectors.reinterpret(vectors.load(values, row * LANES))
+            new = vectors.reinterpret((bits & ~tag_bits) | (row & tag_bits))
+            # Whatever is greater than the new value moves up a place, and the last falls out.
+            moved = vectors.greater(least, new)
+            least = vectors.lesser(least, (new,) + moved[:-1])  # noqa: RUF005
+            vectors.store(values, row * LANES, moved[-1])
+        vectors.store(best, at, least)
 
 
 @kernel

@@ -1,14 +1,14 @@
 """A fold's rows, laid out for finding neighbours."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from searchfs._engines.base import Fold
-from searchfs._engines.neighbours.tiles import LANES, ROWS
+from searchfs._engines.neighbours.exact import Exact
+from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
 from searchfs._evaluation.prepared import Unsupported
 from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._pipelines.columnwise import split_pipeline
@@ -16,24 +16,6 @@ from searchfs._utils.arrays import Array, Floats
 
 LARGEST = 1e100
 BLOCK_VALUES = 2**15
-
-
-class Exact(NamedTuple):
-    """Rows x columns, as the real model gets them."""
-
-    train: Floats
-    test: Floats
-    targets: Floats
-    reaches: Floats  # Each column's distance from zero, at its furthest.
-
-
-class Rough(NamedTuple):
-    """Columns x rows in float32: centred, scaled into its range, and padded to whole tiles."""
-
-    train: Array
-    test: Array
-    spans: Floats  # The most that each column adds to a rough distance.
-    unit: float  # An exact distance of 1 is this rough distance.
 
 
 def build_tables(fold: Fold, power: int, least_rows: int) -> tuple[Exact, Rough]:

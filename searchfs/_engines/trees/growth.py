@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from searchfs._engines.trees.choice import LEAF, choose
-from searchfs._engines.trees.lanes import WIDTH, spread, store
 from searchfs._engines.trees.splits import scramble
 from searchfs._engines.trees.state import Node, Rules, Sample, Subsets, Work
+from searchfs._engines.vectors import WIDTH, spread, store
 from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs.jit import bare_kernel, inlined
 
@@ -108,7 +108,7 @@ def _weigh(sample: Sample, rules: Rules, rows: Array, key: np.uint32, total: flo
         moment += work.node_moments[at]
     for lane in range(WIDTH):
         work.node_rows[len(rows) + lane] = rows[0]
-    store(work.node_weights, len(rows), spread(0))
+    store(work.node_weights, len(rows), spread(0.0))
     if rules.n_classes:
         for label in range(rules.n_classes):
             work.totals[label] = 0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from searchfs._engines.trees.lanes import WIDTH, count_bits, load, spread, store, where
 from searchfs._engines.trees.state import Work
+from searchfs._engines.vectors import WIDTH, count_bits, load, spread, store, where
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
@@ -31,7 +31,7 @@ def sort_rows(rows: Array, ranks: Array, work: Work) -> None:
         for at in range(size):
             work.gathered[at] = ranks[rows[at]]
         for start in range(0, size, WIDTH):
-            own, places = load(work.gathered, start), spread(0)
+            own, places = load(work.gathered, start), spread(0.0)
             for at in range(size):
                 places = where(own > work.gathered[at], places + 1, places)
             store(work.running_weights, start, places)

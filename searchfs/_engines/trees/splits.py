@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from searchfs._engines.trees import lanes
+from searchfs._engines import vectors
 from searchfs._engines.trees.classes import class_gain, running_class_gains
-from searchfs._engines.trees.lanes import WIDTH, Lanes, load, spread, where
 from searchfs._engines.trees.sorting import skip_floor, sort_rows
 from searchfs._engines.trees.state import Node, Rules, Sample, Work
+from searchfs._engines.vectors import WIDTH, Vector, load, spread, where
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
@@ -43,21 +43,21 @@ def split(sample: Sample, rules: Rules, node: Node, column: int, work: Work) -> 
             rows = work.above_floor[: skip_floor(rows, values, floor, work)]
         sort_rows(rows, sample.ranks[column], work)
         gains, thresholds = _in_order(sample, values, rules, node, len(rows), work)
-    best = lanes.most(gains)
-    return best, lanes.least(where(gains == best, thresholds, math.inf))
+    best = vectors.most(gains)
+    return best, vectors.least(where(gains == best, thresholds, math.inf))
 
 
 @inlined
-def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lanes, Lanes]:
+def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Vector, Vector]:
     """Each row tries a split just above itself, adding up the rows on the right."""
-    best = spread(CONSTANT), spread(0)
+    best = spread(CONSTANT), spread(0.0)
     for start in range(0, len(node.rows), WIDTH):
-        own = lanes.take(values, work.node_rows, start)
-        following, count, weight, moment = spread(math.inf), spread(0), spread(0), spread(0)
+        own = vectors.take(values, work.node_rows, start)
+        following, count, weight, moment = spread(math.inf), spread(0.0), spread(0.0), spread(0.0)
         for at in range(len(node.rows)):
-            value = spread(values[work.node_rows[at]])
+            value = spread(np.float64(values[work.node_rows[at]]))
             is_right = value > own
-            following = where(is_right, lanes.lesser(following, value), following)
+            following = where(is_right, vectors.lesser(following, value), following)
             count = where(is_right, count + 1, count)
             weight = where(is_right, weight + work.node_weights[at], weight)
             moment = where(is_right, moment + work.node_moments[at], moment)
@@ -69,7 +69,7 @@ def _by_pairs(values: Array, rules: Rules, node: Node, work: Work) -> tuple[Lane
 @inlined
 def _in_order(
     sample: Sample, values: Array, rules: Rules, node: Node, size: int, work: Work
-) -> tuple[Lanes, Lanes]:
+) -> tuple[Vector, Vector]:
     """Try a split below each of the first ``size`` ordered rows but the last."""
     weight = moment = 0.0
     for at in range(size):
@@ -79,7 +79,7 @@ def _in_order(
         work.gathered[at] = values[row]
     if rules.n_classes:
         running_class_gains(sample, rules, node, size, work)
-    best = spread(CONSTANT), spread(0)
+    best = spread(CONSTANT), spread(0.0)
     for start in range(0, size - 1, WIDTH):
         count, weights = load(LANE_NUMBERS, 0) + start, load(work.running_weights, start)
         gain = load(work.running_moments, start)
@@ -92,22 +92,24 @@ def _in_order(
 
 
 @inlined
-def _better(best: tuple[Lanes, Lanes], gain: Lanes, value: Lanes, following: Lanes) -> tuple[Lanes, Lanes]:
+def _better(
+    best: tuple[Vector, Vector], gain: Vector, value: Vector, following: Vector
+) -> tuple[Vector, Vector]:
     """The gains and thresholds of ``best``, or of the split after ``value``. Ties go to the lower."""
     gain, threshold = where(following > value + CLOSE, gain, CONSTANT), (value + following) * 0.5
     wins = (gain > best[0]) | ((gain == best[0]) & (threshold < best[1]))
-    return lanes.greater(gain, best[0]), where(wins, threshold, best[1])
+    return vectors.greater(gain, best[0]), where(wins, threshold, best[1])
 
 
 @inlined
-def _is_allowed(rules: Rules, node: Node, count: Lanes, weight: Lanes) -> Lanes:
+def _is_allowed(rules: Rules, node: Node, count: Vector, weight: Vector) -> Vector:
     """Whether both sides are large enough, given one of them."""
     has_rows = (count >= rules.min_leaf) & (count <= len(node.rows) - rules.min_leaf)
     return has_rows & (weight >= node.min_leaf_weight) & (weight <= node.weight - node.min_leaf_weight)
 
 
 @inlined
-def _variance_gain(node: Node, weight: Lanes, moment: Lanes) -> Lanes:
+def _variance_gain(node: Node, weight: Vector, moment: Vector) -> Vector:
     excess = moment * node.weight - weight * node.moment
     return excess * excess / (weight * (weight - node.weight) * -node.weight)
 
@@ -118,23 +120,23 @@ def _at_random(
 ) -> tuple[float, float]:
     lows, highs = spread(math.inf), spread(-math.inf)
     for start in range(0, len(node.rows), WIDTH):
-        own = lanes.take(values, work.node_rows, start)
-        lanes.store(work.gathered, start, own)
-        lows, highs = lanes.lesser(lows, own), lanes.greater(highs, own)
-    low, high = lanes.least(lows), lanes.most(highs)
+        own = vectors.take(values, work.node_rows, start)
+        vectors.store(work.gathered, start, own)
+        lows, highs = vectors.lesser(lows, own), vectors.greater(highs, own)
+    low, high = vectors.least(lows), vectors.most(highs)
     if high <= low + CLOSE:
         return CONSTANT, 0.0
     threshold = low + (high - low) * (draw / 2**32)
-    counts = weights = moments = spread(0)
+    counts = weights = moments = spread(0.0)
     for start in range(0, len(node.rows), WIDTH):
         own_weights = load(work.node_weights, start)
         is_left = (load(work.gathered, start) <= threshold) & (own_weights > 0)
         counts = where(is_left, counts + 1, counts)
         weights = where(is_left, weights + own_weights, weights)
         moments = where(is_left, moments + load(work.node_moments, start), moments)
-    weight = lanes.total(weights)
-    if not _is_allowed(rules, node, lanes.total(counts), weight):
+    weight = vectors.total(weights)
+    if not _is_allowed(rules, node, vectors.total(counts), weight):
         return NO_SPLIT, 0.0
     if not rules.n_classes:
-        return _variance_gain(node, weight, lanes.total(moments)), threshold
+        return _variance_gain(node, weight, vectors.total(moments)), threshold
     return class_gain(sample, rules, node, threshold, weight, work), threshold

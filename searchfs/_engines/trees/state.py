@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from searchfs._engines.trees.lanes import WIDTH
+from searchfs._engines.vectors import WIDTH
 from searchfs._utils.arrays import Array, Floats, Ints
 
 
