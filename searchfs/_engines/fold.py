@@ -1,6 +1,6 @@
 """One split, as an engine reads it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
-from searchfs._evaluation.fit_params import fit_params
+from searchfs._evaluation.fit_params import given_params
 from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold, Unsupported
 from searchfs._evaluation.problem import Problem
 from searchfs._metrics.fold_scorer import FoldScorer, encode
@@ -81,9 +81,7 @@ class Fold:
     @cached_property
     def fit_params(self) -> dict[str, Any]:
         """The user's ``params`` for the training rows and all columns."""
-        if not self.problem.params:
-            return {}
-        return fit_params(replace(self.problem, weights=None), self.prepared.train)
+        return given_params(self.problem, self.prepared.train)
 
     def read_train(self, part: slice | Ints = slice(None)) -> Floats:
         """A new rows x columns array, the engine's to change."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -20,8 +19,10 @@ from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter, is_blind_to_frames
 from searchfs._evaluation.weights import gets_routed_weights
 from searchfs._metrics.losses import takes_weights
+from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
-from searchfs._pipelines.restriction import names_columns, parts_of
+from searchfs._pipelines.parts import parts_of
+from searchfs._pipelines.restriction import names_columns
 from searchfs._tables.table import Table, take_columns
 from searchfs._utils.arrays import Bools, Floats, Ints
 
@@ -163,7 +164,7 @@ def _makes_sparse(step: Any) -> bool:
 
 
 def prepare(problem: Problem) -> list[PreparedFold]:
-    if getattr(problem, "make", None) is not None:
+    if problem.make is not None:
         raise Unsupported("the estimator is a function of the columns")
     steps, model = split_pipeline(problem.estimator)
     for step in steps:

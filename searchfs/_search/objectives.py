@@ -1,7 +1,6 @@
 """Stacking refitting, engines and the journal into the objectives of one search."""
 
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from functools import cached_property
 
 from joblib import cpu_count, effective_n_jobs
@@ -16,7 +15,6 @@ from searchfs._evaluation.refit import Fitter
 from searchfs._execution.crew import is_parallel
 from searchfs._execution.importances import WithImportances
 from searchfs._execution.journal.journaled import Journaled, JournalSection
-from searchfs._execution.threads import single_threaded
 from searchfs._execution.workers import Workers
 from searchfs._pipelines.columnwise import split_pipeline
 
@@ -81,7 +79,7 @@ class Objectives:
         """The problem as it is refitted: with one thread a fit, if several may run at once."""
         if not is_parallel(self._n_jobs):
             return self._problem
-        return replace(self._problem, estimator=single_threaded(self._problem.estimator))
+        return self._problem.single_threaded()
 
     @cached_property
     def _real_workers(self) -> Workers:

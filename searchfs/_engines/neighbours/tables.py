@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from searchfs._engines.base import Fold
@@ -11,6 +10,7 @@ from searchfs._engines.neighbours.exact import Exact
 from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
 from searchfs._evaluation.prepared import Unsupported
 from searchfs._evaluation.refit import is_blind_to_frames
+from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.columnwise import split_pipeline
 from searchfs._utils.arrays import Array, Floats
 
