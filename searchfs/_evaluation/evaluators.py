@@ -1,6 +1,5 @@
 """On which rows a subset is fitted and scored. Anything with ``split(X, y, groups)`` will do."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection as ms
 
+from searchfs._pipelines.seeding import seeded_splitter
 from searchfs._tables.dates import find_dates
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Ints
@@ -34,14 +34,6 @@ class Setting:
         if groups is None:
             return cls(stratify, 0, find_dates(table), seed)
         return cls(stratify, len(pd.unique(np.asarray(groups).ravel())), None, seed)
-
-
-def seeded_splitter(splitter: Any, seed: int) -> Any:
-    """A copy, so that the caller's generator stays as it is, with a seed if it shuffles without one."""
-    splitter = copy.deepcopy(splitter)
-    if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
-        splitter.random_state = seed
-    return splitter
 
 
 @dataclass(eq=False)

@@ -176,6 +176,20 @@ def roc_auc(truth: Truth, scores: Array) -> Floats:
     return areas
 
 
+def one_minus_roc_auc(truth: Truth, probabilities: Array) -> Floats:
+    """With more than two classes, of the mean over those present, each against the rest."""
+    labels = [1] if truth.n_classes == 2 else np.flatnonzero(truth.class_shares).tolist()
+    areas = [
+        roc_auc(
+            Truth((truth.y == label).astype(np.intp), truth.weights, 2),
+            np.ascontiguousarray(probabilities[:, :, label]),
+        )
+        for label in labels
+    ]
+    losses: Floats = 1 - np.column_stack(areas).mean(axis=1)
+    return losses
+
+
 def average_precision(truth: Truth, scores: Array) -> Floats:
     positive, negative = _curve(truth, scores)
     precision = positive / np.maximum(positive + negative, np.finfo(float).tiny)
@@ -199,3 +213,10 @@ def brier_score(truth: Truth, probabilities: Array) -> Floats:
         return mean_squared_error(truth, probabilities[:, :, 1].astype(np.float64, copy=False))
     errors = probabilities - truth.one_hot
     return truth.mean(np.einsum("ijk,ijk->ij", errors, errors))
+
+
+def weighted_brier_score(class_weights: Floats, truth: Truth, probabilities: Array) -> Floats:
+    """Each row's squared error counts as many times as its class's weight."""
+    weighted = Truth(truth.y, truth.weights * class_weights[truth.y], truth.n_classes)
+    scores: Floats = brier_score(weighted, probabilities) * (weighted.weights.sum() / truth.weights.sum())
+    return scores

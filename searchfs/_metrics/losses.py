@@ -1,8 +1,9 @@
 """From ``scoring=`` or ``loss=`` to one measure in which lower is better."""
 
 import inspect
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,26 +12,45 @@ from sklearn import metrics as sk
 from sklearn.base import is_classifier, is_regressor
 
 from searchfs._metrics import batched as metrics
-from searchfs._utils.arrays import Array, Floats
+from searchfs._metrics.class_shares import changes_shares, fitted_shares
+from searchfs._metrics.estimators import has_probabilities, ignores_target
+from searchfs._metrics.probes import Probe
+from searchfs._metrics.responses import DECISION, PREDICT, PROBABILITY, RESPONSES, responses_asked_by
+from searchfs._tables.table import take_rows
+from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs._utils.checks import check_choice
 
-PREDICT, PROBABILITY, DECISION = "predict", "predict_proba", "decision_function"
+__all__ = [
+    "DECISION", "PREDICT", "PROBABILITY", "Loss", "Metric", "check_takes_weights", "choose_metric",
+    "classes_of", "takes_weights",
+]  # fmt: skip
+
 Form = Callable[[metrics.Truth, Array], Floats]
 
 
 @dataclass(frozen=True)
 class Loss:
-    """A loss function ``func(y_true, y_pred)``, and the method whose output it takes as ``y_pred``.
+    """A loss function, and the method whose output it takes.
 
-    With two classes, ``"predict_proba"`` gives the probability of the second, as scikit-learn's
-    scorers do. To be used with weights, ``func`` takes ``sample_weight``.
+    Parameters
+    ----------
+    func : callable
+        ``func(y_true, y_pred)``, for which lower is better. To be used with weights, it takes
+        ``sample_weight``.
+    response : {"predict", "predict_proba", "decision_function"}, default="predict"
+        The method that gives ``y_pred``. With two classes, ``"predict_proba"`` gives the probability of the
+        second, as scikit-learn's scorers do.
+
+    Examples
+    --------
+    >>> absolute_error = Loss(lambda y, probability: abs(y - probability).mean(), "predict_proba")
     """
 
     func: Callable[..., float]
     response: str = PREDICT
 
     def __post_init__(self) -> None:
-        check_choice("response", self.response, (PREDICT, PROBABILITY, DECISION))
+        check_choice("response", self.response, RESPONSES)
         if not callable(self.func):
             raise TypeError(f"loss takes a function of (y_true, y_pred), or a Loss; got {self.func!r}.")
 
@@ -56,16 +76,12 @@ class Metric:
     scorer_sign: int = 1
     responses: tuple[str, ...] = ()
     form: Form | None = None
-
-    @property
-    def perfect_loss(self) -> float:
-        """The loss of a flawless model; NaN if it is not known."""
-        return -1.0 if self.sign < 0 and "greater_is_better=False" not in self.name else 0.0
-
-    @property
-    def is_stepwise(self) -> bool:
-        """Whether it may jump where predictions tie, and so often tie between subsets."""
-        return self.form not in (metrics.brier_score, metrics.log_loss, *_REGRESSION_FORMS.values())
+    # The loss of a flawless model; NaN if it is not known, or depends on the rows.
+    perfect_loss: float = math.nan
+    # Whether it may jump where predictions tie, and so often tie between subsets.
+    is_stepwise: bool = True
+    # How many times a row of each class counts, which moves the best constant prediction.
+    class_weights: tuple[float, ...] | None = None
 
 
 _FORMS: dict[str, Form] = {
@@ -94,6 +110,7 @@ _RESPONSES = {
     "label_ranking_loss": PROBABILITY,
     "coverage_error": PROBABILITY,
 }
+_CONTINUOUS_FORMS = (metrics.brier_score, metrics.log_loss, *_REGRESSION_FORMS.values())
 _SCORER = type(sk.get_scorer("r2"))
 _HIGHER_IS_BETTER = ("_score", "matthews_corrcoef")
 _LOWER_IS_BETTER = ("_loss", "_error", "_deviance", "davies_bouldin_score")
@@ -104,24 +121,62 @@ def classes_of(estimator: Any, y: Any) -> Array | None:
     return np.unique(np.asarray(y)) if is_classifier(estimator) and np.ndim(y) == 1 else None
 
 
-def choose_metric(estimator: Any, y: Any, scoring: Any, loss: Any) -> Metric:
+def choose_metric(estimator: Any, y: Any, scoring: Any, loss: Any, weights: Floats | None = None) -> Metric:
     if scoring is not None and loss is not None:
         raise ValueError(f"Pass scoring or loss, not both; got scoring={scoring!r} and loss={loss!r}.")
     classes = classes_of(estimator, y)
     forms = _REGRESSION_FORMS if is_regressor(estimator) and np.ndim(y) == 1 else {}
     if classes is not None:
         forms = _class_forms(classes)
+    if scoring is None and loss is None and not is_regressor(estimator):
+        return (
+            _own_score(estimator, y) if classes is None else _for_classifier(estimator, y, classes, weights)
+        )
     if scoring is not None:
-        return _from_scoring(estimator, scoring, forms)
-    if loss is not None:
-        return _from_loss(loss, forms)
-    if is_regressor(estimator):
-        return _from_loss(sk.mean_squared_error, forms)
-    if classes is None:
-        return Metric("score", -1, sk.check_scoring(estimator), -1)
-    if hasattr(estimator, PROBABILITY):
-        return Metric("brier_score", 1, None, responses=(PROBABILITY,), form=metrics.brier_score)
-    return Metric("balanced_error_rate", 1, None, responses=(PREDICT,), form=metrics.balanced_error_rate)
+        metric = _from_scoring(estimator, scoring, forms)
+    else:
+        metric = _from_loss(sk.mean_squared_error if loss is None else loss, forms)
+    if metric.form:
+        return replace(
+            metric, perfect_loss=min(metric.sign, 0.0), is_stepwise=metric.form not in _CONTINUOUS_FORMS
+        )
+    # A function of the model may count its calls or read anything, so it is given no made-up ones here.
+    return _probed(metric, y, classes) if metric.responses and y is not None else metric
+
+
+def _probed(metric: Metric, y: Any, classes: Array | None) -> Metric:
+    def loss_of(model: Any, rows: Ints) -> float:
+        assert metric.scorer is not None
+        return metric.scorer_sign * metric.scorer(model, None, take_rows(y, rows))
+
+    probe = Probe(loss_of, y, classes)
+    return replace(metric, perfect_loss=probe.perfect_loss(), is_stepwise=not probe.is_continuous())
+
+
+def _own_score(estimator: Any, y: Any) -> Metric:
+    if y is None or ignores_target(estimator):
+        raise ValueError(
+            f"scoring takes a scorer when the model has no target; got None with {type(estimator).__name__}, "
+            "whose own score is on another scale for each set of columns. Pass a measure that is not, as in "
+            "scoring=lambda model, X, y=None: silhouette_score(X, model.predict(X))."
+        )
+    perfect = -1.0 if is_classifier(estimator) else math.nan
+    return Metric("score", -1, sk.check_scoring(estimator), -1, perfect_loss=perfect)
+
+
+def _for_classifier(estimator: Any, y: Any, classes: Array, weights: Floats | None) -> Metric:
+    default = partial(Metric, sign=1, scorer=None, responses=(PROBABILITY,), perfect_loss=0.0)
+    if not has_probabilities(estimator, classes):
+        return default("balanced_error_rate", responses=(PREDICT,), form=metrics.balanced_error_rate)
+    if not changes_shares(estimator):
+        return default("brier_score", form=metrics.brier_score, is_stepwise=False)
+    totals = np.bincount(np.searchsorted(classes, np.asarray(y)), weights)
+    shares = totals / totals.sum()
+    if (fitted := fitted_shares(estimator, classes, shares)) is None:
+        return default("1 - roc_auc", form=metrics.one_minus_roc_auc)
+    ratios = fitted / np.where(shares > 0, shares, 1)
+    form = partial(metrics.weighted_brier_score, ratios)
+    return default("weighted_brier_score", form=form, is_stepwise=False, class_weights=tuple(ratios.tolist()))
 
 
 def _class_forms(classes: Array) -> dict[str, Form]:
@@ -139,17 +194,10 @@ def _from_scoring(estimator: Any, scoring: Any, forms: dict[str, Form]) -> Metri
     if isinstance(scoring, str):
         name = scoring.removeprefix("neg_")
         sign = -1 if name == scoring else 1
-        return Metric(name, sign, scorer, -1, _responses_asked_by(scorer), forms.get(name))
+        return Metric(name, sign, scorer, -1, responses_asked_by(scorer), forms.get(name))
     if isinstance(scorer, _SCORER):
-        return Metric(repr(scorer), -1, scorer, -1, _responses_asked_by(scorer))
+        return Metric(repr(scorer), -1, scorer, -1, responses_asked_by(scorer))
     return Metric(getattr(scoring, "__name__", "score"), -1, scorer, -1)
-
-
-def _responses_asked_by(scorer: Any) -> tuple[str, ...]:
-    """A scikit-learn scorer shows its methods in public only in its repr."""
-    shown = repr(scorer).partition("response_method=")[2]
-    places = {name: shown.find(repr(name)) for name in (PREDICT, PROBABILITY, DECISION)}
-    return tuple(sorted((name for name in places if places[name] >= 0), key=places.__getitem__))
 
 
 def _from_loss(loss: Any, forms: dict[str, Form]) -> Metric:

@@ -41,7 +41,9 @@ def _date_columns(table: Table) -> Iterator[Any]:
     X = table.data
     if isinstance(X, pd.DataFrame):
         levels = map(X.index.get_level_values, range(X.index.nlevels))
-        yield from (level for level in levels if level.dtype.kind in "OUM" and any(map(_is_date, level[rows])))
+        yield from (
+            level for level in levels if level.dtype.kind in "OUM" and any(map(_is_date, level[rows]))
+        )
         places = [place for place, dtype in enumerate(X.dtypes.tolist()) if dtype.kind in "OUM"]
         sample = X.take(rows).take(places, axis=1).to_numpy(object).T if places else []
         columns = zip(places, sample, strict=True)
@@ -87,7 +89,7 @@ def _ranks(values: Any) -> Ints | None:
     is_dated = ranks >= 0
     if is_dated.mean() <= 0.5 or not _is_in_order(ranks[is_dated]):
         return None
-    return ranks[is_dated][np.maximum(is_dated.cumsum() - 1, 0)]
+    return ranks[is_dated].take(np.maximum(is_dated.cumsum() - 1, 0))
 
 
 def _is_in_order(ranks: Ints) -> bool:

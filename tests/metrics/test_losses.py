@@ -78,8 +78,12 @@ def test_default_loss_without_probabilities_or_target():
     assert result.loss == pytest.approx(
         1 + plain_loss(RidgeClassifier(), X, y, result.columns, result.folds, "balanced_accuracy")
     )
-    result = first_step(KMeans(2, n_init=1), X, None, cv=2)
-    assert_true_losses(result, X, y, None)
+
+    def silhouette(model, X, y=None):
+        return metrics.silhouette_score(X, model.predict(X))
+
+    result = first_step(KMeans(2, n_init=1), X, None, cv=2, scoring=silhouette)
+    assert_true_losses(result, X, y, silhouette)
 
 
 def test_a_scorer_may_read_the_model():
