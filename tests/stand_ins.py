@@ -12,7 +12,7 @@ import psutil
 from pandas.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from searchfs._execution import crew, pools
+from searchfs._execution import backends, pool
 
 
 class Traced(RegressorMixin, BaseEstimator):
@@ -81,9 +81,7 @@ def script(code, folder, **environment):
             process.kill()
 
 
-def hire_at_once(monkeypatch):
-    """Have every batch wait for the workers and go to them alone, however quick its fits."""
-    is_ready = pools.Processes.is_ready
-    monkeypatch.setattr(crew.Crew, "pays", lambda self, n_cells: not self._given_up)
-    monkeypatch.setattr(pools.Processes, "can_leave_a_core", False)
-    monkeypatch.setattr(pools.Processes, "is_ready", lambda self: wait_until(lambda: is_ready(self)) or True)
+def use_workers_at_once(monkeypatch):
+    """Send every fit to the workers, however quick, and keep them although pytest changes the environment."""
+    monkeypatch.setattr(pool.Pool, "is_worth_using", lambda self, n_calls: not self._given_up)
+    monkeypatch.setattr(backends.kept_processes, "are_ready", lambda: True)

@@ -9,13 +9,19 @@ from searchfs._core.batch import Subset
 Task = Callable[[Subset, int], float]
 # action(task, columns, fold): what is wanted of a subset on a fold.
 Action = Callable[[Any, Subset, int], Any]
-Cell = tuple[Subset, int, Action]
 # What the action returned, or the exception that it raised.
 Outcome = Any
 
 
 def undefined_loss(loss: float, fold: int) -> ValueError:
-    return ValueError(f"The loss is {loss} on fold {fold}.")
+    error = ValueError(f"The loss is {loss} on fold {fold}.")
+    vars(error)["undefined_cell"] = fold, loss
+    return error
+
+
+def undefined_cell(error: Exception) -> tuple[int, float] | None:
+    """The fold and the loss, if this is an ``undefined_loss``."""
+    return vars(error).get("undefined_cell")
 
 
 def finite_loss(task: Task, columns: Subset, fold: int) -> float:

@@ -1,92 +1,99 @@
-"""What a worker does: it keeps a search's task, and runs it on a few cells at a time."""
+"""What a worker does: it unpacks a function once, and calls it on a chunk of arguments at a time."""
 
 import os
+import shutil
+import threading
 import time
 import traceback
-import warnings
-from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
 import cloudpickle
+import joblib
 
-from searchfs._evaluation.attempt import Cell, Outcome, Task, attempt
 from searchfs._utils.thread_limits import one_thread
+from searchfs._utils.warning_state import each_warning_once, portable_filters
 
 # After this long a worker reports what it has, so that a crash loses little even if fits turn slow.
 LONGEST_CHUNK_SECONDS = 0.5
+# Workers outlive a search, and should not keep its data.
+IDLE_SECONDS = 20
+
+_TOKEN, _lock = uuid4(), threading.Lock()
+_unpacked: dict[str, Any] = {}
+_last_used: dict[str, float] = {}
+_folders: set[Path] = set()
 
 
-class Report(NamedTuple):
-    """The outcomes of a chunk's first cells, and arguments for ``warnings.showwarning``."""
-
-    outcomes: list[Outcome]
-    seconds: float
-    warned: list[tuple[Any, ...]]
-
-
-@dataclass
-class Post:
-    """A task that this process can run. It is ``at_home`` in the process that conducts the search."""
-
-    task: Task
-    at_home: bool = False
-    cleanup: ExitStack = field(default_factory=ExitStack)
+def outcome_of(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error
 
 
-# By process too, since a forked worker inherits the table.
-_posts: dict[tuple[int, str], Post] = {}
-_warned: deque[tuple[Any, ...]] = deque(maxlen=100)
+def pack(function: Callable[..., Any], key: str, **options: Any) -> bytes:
+    """With the caller's filters, which may turn a warning into a failure, and a key that makes it unique."""
+    contents = function, portable_filters(), (_TOKEN, os.getpid()), key
+    return bytes(cloudpickle.dumps(contents, protocol=5, **options))
 
 
-def pack(task: Task, **pickling: Any) -> bytes:
-    """The task with the caller's warning filters, which may turn a warning into a failure."""
-    return bytes(cloudpickle.dumps((task, warnings.filters), protocol=5, **pickling))
+def unpack(key: str, payload: Any) -> tuple[Callable[..., Any], list[Any] | None]:
+    """The function and its filters. ``payload`` is the function, its pickle, or a file with the pickle."""
+    if callable(payload):
+        return payload, None
+    with _lock:
+        if key not in _unpacked:
+            packed, buffers = payload, []
+            if isinstance(payload, Path):
+                # Mapped, so that all workers share one copy of the large arrays.
+                packed, buffers = joblib.load(payload, mmap_mode="c")
+                _folders.add(payload.parent)
+            function, filters, sender, _ = cloudpickle.loads(packed, buffers=buffers)
+            _unpacked[key] = function, None if sender == (_TOKEN, os.getpid()) else filters
+            if not _last_used:
+                threading.Thread(target=_clean_up, args=[os.getppid()], daemon=True).start()
+        _last_used[key] = time.monotonic()
+        return _unpacked[key]  # type: ignore[no-any-return]
 
 
-def post_at_home(key: str, task: Task) -> None:
-    _posts[os.getpid(), key] = Post(task, at_home=True)
+def preload(key: str, payload: Any) -> Exception | None:
+    """An error is returned, since joblib answers a raised one by killing every worker."""
+    outcome = outcome_of(unpack, key, payload)
+    return _portable(outcome) if isinstance(outcome, Exception) else None
 
 
-def post(key: str, packed: bytes, buffers: Sequence[Any] = ()) -> None:
-    """Unpack a task, unless this process has it."""
-    if (os.getpid(), key) in _posts:
-        return
-    task, filters = cloudpickle.loads(packed, buffers=buffers)
-    posted = _posts[os.getpid(), key] = Post(task)
-    # Once, not around each chunk: a worker's threads share the state of the warnings module.
-    posted.cleanup.enter_context(warnings.catch_warnings())
-    warnings.filters = filters
-    warnings.showwarning = _keep_warning
+def run_chunk(key: str, number: int, calls: list[Any], payload: Any) -> tuple[int, list[Any], float, Any]:
+    """The chunk's number, its first calls' outcomes, their seconds, and arguments for ``showwarning``."""
+    (function, filters), outcomes, warned = unpack(key, payload), [], []
 
+    def sendable(value: Any) -> Any:
+        return _portable(value) if isinstance(value, Exception) and function is not payload else value
 
-def withdraw(key: str) -> None:
-    if posted := _posts.pop((os.getpid(), key), None):
-        posted.cleanup.close()
-
-
-def run_chunk(key: str, cells: list[Cell]) -> Report:
-    posted, started = _posts[os.getpid(), key], time.perf_counter()
-    outcomes: list[Outcome] = []
-    with one_thread():
-        for cell in cells:
-            outcome = attempt(posted.task, *cell)
-            travels = isinstance(outcome, Exception) and not posted.at_home
-            outcomes.append(_portable(outcome) if travels else outcome)
-            if time.perf_counter() - started > LONGEST_CHUNK_SECONDS:
+    with (
+        each_warning_once(lambda text, *where: warned.append((sendable(text), *where[:3])), filters),
+        one_thread(),
+    ):
+        started = time.perf_counter()
+        for arguments in calls:
+            outcomes.append(sendable(outcome_of(function, *arguments)))
+            if (seconds := time.perf_counter() - started) > LONGEST_CHUNK_SECONDS:
                 break
-    warned = []
-    with suppress(IndexError):
-        while True:
-            warned.append(_warned.popleft())
-    return Report(outcomes, time.perf_counter() - started, warned)
+    return number, outcomes, seconds, warned
 
 
-def _keep_warning(message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:
-    if not any(kept[1:] == (category, filename, lineno) for kept in list(_warned)):
-        _warned.append((_portable(message), category, filename, lineno))
+def _clean_up(parent: int) -> None:
+    """Forget idle functions, and do what a search cannot if it is killed: remove its file and its workers."""
+    while not _folders or os.getppid() == parent:
+        time.sleep(0.2)
+        with _lock:
+            for key in [key for key in _unpacked if time.monotonic() - _last_used[key] > IDLE_SECONDS]:
+                del _unpacked[key]
+    for folder in _folders:
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
 
 
 def _portable(error: Exception) -> Exception:

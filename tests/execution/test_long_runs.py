@@ -144,8 +144,8 @@ def test_kill_9_in_the_middle_of_a_batch_loses_only_the_fit_under_way(tmp_path, 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_worker_or_copy_of_the_data_is_left_behind(how, tmp_path, trace):
     with script(SEARCH % (0.5, trace, "n_jobs=2"), tmp_path, TMPDIR=str(tmp_path)) as process:
-        wait_until(lambda: len(set(fits(trace))) == 2)
-        [worker] = set(fits(trace)) - {process.pid}
+        wait_until(lambda: len(set(fits(trace))) > 1)
+        worker = max(set(fits(trace)) - {process.pid})
         children = [child.pid for child in psutil.Process(process.pid).children()]
         assert list(tmp_path.glob("searchfs-*"))
         if how == signal.SIGINT:

@@ -1,15 +1,20 @@
+import importlib
 import os
 import signal
+import sys
 import tempfile
 import threading
 import time
+import types
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+import sklearn
+from distributed import Client, KilledWorker, LocalCluster
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import ExtraTreesRegressor
@@ -19,14 +24,12 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
-from stand_ins import Traced, assert_same, fits, hire_at_once, is_alive, table
+from stand_ins import Traced, assert_same, fits, is_alive, table, use_workers_at_once, wait_until
 from threadpoolctl import threadpool_info, threadpool_limits
-from xgboost import XGBRegressor
 
 import searchfs
 from searchfs._engines import accelerated
-from searchfs._execution import crew, pools
-from searchfs._execution.threads import single_threaded
+from searchfs._execution import backends, chunks, pool
 
 X, y = table()
 IN_TURN = ["sfs", "nsga2", "annealing", "rfe", "sbs", "auto"]
@@ -38,8 +41,13 @@ def trace(tmp_path):
 
 
 @pytest.fixture
+def kept_workers(monkeypatch):
+    monkeypatch.setattr(backends.kept_processes, "are_ready", lambda: True)
+
+
+@pytest.fixture
 def eager(monkeypatch):
-    hire_at_once(monkeypatch)
+    use_workers_at_once(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -101,16 +109,15 @@ def checked_search(trace, **options):
     return result
 
 
-def test_workers_give_the_same_search_get_the_data_once_and_end(eager, trace, tmp_path, monkeypatch):
+def test_workers_give_the_same_search_get_the_data_once(eager, trace, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(pools, "SHARED_BYTES", 100)
+    monkeypatch.setattr(backends, "SHARED_BYTES", 100)
     result = checked_search(trace, n_jobs=2, journal=tmp_path / "run.db")
     workers, arrivals = set(fits(trace)), fits(f"{trace}.arrivals")
     assert os.getpid() not in workers
     assert len(set(arrivals)) <= 2
     # The problem and the fitter each hold the estimator.
     assert all(arrivals.count(worker) == 2 for worker in workers)
-    assert not any(map(is_alive, workers))
     assert not list(tmp_path.glob("searchfs-*"))
     assert_same(result, checked_search(trace))
     n_fits = len(fits(trace))
@@ -127,27 +134,91 @@ def test_other_backends_give_the_same_search(backend, eager):
     assert_same(result, call())
 
 
-def test_this_process_fits_beside_one_worker_until_fits_turn_long(trace, monkeypatch):
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_with_an_initializer_every_fit_runs_in_a_worker(backend, kept_workers):
+    with joblib.parallel_config(backend=backend, initializer=os.umask, initargs=(0o123,)):
+        result = searchfs.minimize(lambda subset: os.umask(0o123), 3, "sfs", n_jobs=2)
+    assert set(result.history.loss) == {0o123}
+
+
+def test_a_third_party_backend_without_generators_runs_every_fit():
+    class Plain(joblib.parallel.ThreadingBackend):
+        supports_return_generator = supports_sharedmem = False
+
+    def func(subset):
+        return sum(subset) + 100 * (threading.current_thread() is threading.main_thread())
+
+    with joblib.parallel_config(backend=Plain()):
+        result = searchfs.minimize(func, 5, "exhaustive", n_jobs=2)
+    assert_same(result, searchfs.minimize(sum, 5, "exhaustive"))
+
+
+def test_this_process_fits_until_the_workers_are_ready(trace, kept_workers):
     def func(subset):
         Traced(trace, pause=0.01).fit(X, y)
         return sum(subset) % 7
 
-    def has_had_both_pools(run):
-        workers = set(fits(trace)) - {os.getpid()}
-        if workers:
-            monkeypatch.setattr(crew, "LONGEST_OWN_FIT", 0)
-        return len(workers) == 1 + 2
-
-    result = searchfs.minimize(func, 30, "nsga2", n_jobs=2, stop=has_had_both_pools, max_evals=10_000)
-    assert len(set(fits(trace))) == 4
-    assert len(fits(trace)) == result.n_evals
+    result = searchfs.minimize(
+        func, 30, "nsga2", n_jobs=2, stop=lambda run: len(set(fits(trace))) == 3, max_evals=10_000
+    )
+    assert fits(trace)[0] == os.getpid() != fits(trace)[-1]
     subsets = [[int(name[1:]) for name in names] for names in result.history.features]
     assert list(result.history.loss) == [sum(subset) % 7 for subset in subsets]
 
 
+def test_searches_in_threads_take_turns_with_the_workers(eager):
+    call = partial(searchfs.minimize, lambda subset: sum(subset) % 7, 7, "sfs")
+    with ThreadPoolExecutor(3) as threads:
+        results = list(threads.map(lambda _: call(n_jobs=2), range(3)))
+    for result in results:
+        assert_same(result, call())
+
+
+def test_a_chunk_that_takes_long_gives_its_other_fits_back(eager, monkeypatch):
+    monkeypatch.setattr(chunks, "LONGEST_CHUNK_SECONDS", 0)
+    monkeypatch.setattr(pool.Pool, "_chunk_length", lambda *_: 4)
+    calls = []
+    with joblib.parallel_config(backend="threading"):
+        result = searchfs.minimize(
+            lambda subset: calls.append(subset) or sum(subset), 5, "exhaustive", n_jobs=2
+        )
+    assert len(calls) == 31
+    assert_same(result, searchfs.minimize(sum, 5, "exhaustive"))
+
+
+def test_kept_workers_are_replaced_after_a_reload_or_a_change_of_environment(tmp_path, monkeypatch):
+    (tmp_path / "own_loss.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    module, kept, backend = (
+        importlib.import_module("own_loss"),
+        type(backends.kept_processes)(),
+        backends.active_backend(),
+    )
+    options = []
+    for change in (int, int, partial(importlib.reload, module), partial(monkeypatch.setenv, "OWN", "1")):
+        change(), kept.are_ready(), options.append(kept.options(backend))
+    assert options[0] == options[1] != options[2] != options[3]
+
+
+def test_whole_searches_come_back_in_order_under_the_callers_settings(eager):
+    def case(number):
+        if number == 5:
+            warnings.warn("an error by the filters", stacklevel=1)
+        return number, sklearn.get_config()["working_memory"], os.getpid()
+
+    with sklearn.config_context(working_memory=7), warnings.catch_warnings(action="error"):
+        outcomes = pool.map_in_order(case, [(number,) for number in range(6)], 2)
+        for number in range(5):
+            *values, process = next(outcomes)
+            assert (values, process == os.getpid()) == ([number, 7], False)
+        with pytest.raises(UserWarning, match="by the filters"):
+            next(outcomes)
+
+
 def test_a_quick_search_starts_no_worker(monkeypatch):
+    monkeypatch.setattr(backends.kept_processes, "last_used", -np.inf)
     monkeypatch.setattr(time, "perf_counter", iter(np.arange(0, 10, 1e-4).tolist()).__next__)
-    monkeypatch.setattr(pools.Processes, "start", None)
+    monkeypatch.setattr(pool, "send", None)
     with warnings.catch_warnings(action="error"):
         assert searchfs.search(Traced(), X, y, "sfs", n_jobs=2).n_evals == 36
 
@@ -186,13 +257,15 @@ def killing(marker):
 
 def test_a_killed_worker_is_replaced(eager, tmp_path):
     call = partial(searchfs.minimize, killing(tmp_path / "killed"), 6, "exhaustive")
-    result = call(n_jobs=2)
+    # This backend's own pool would hang.
+    with joblib.parallel_config(backend="multiprocessing"):
+        result = call(n_jobs=2)
     assert (tmp_path / "killed").exists()
     assert_same(result, call())
 
 
 def test_a_fit_that_kills_every_worker_ends_the_search(eager, monkeypatch):
-    monkeypatch.setattr(crew, "MOST_DEATHS", 2)
+    monkeypatch.setattr(pool, "MOST_DEATHS", 1)
     with pytest.raises(TerminatedWorkerError):
         searchfs.minimize(killing(None), 4, "exhaustive", n_jobs=2)
 
@@ -204,21 +277,6 @@ def test_each_fit_has_one_thread_and_the_callers_limits_return():
     with threadpool_limits(2):
         assert searchfs.minimize(n_threads, 2, "sfs", n_jobs=2).loss == 1
         assert searchfs.minimize(n_threads, 2, "sfs").loss == n_threads() == 2
-
-
-@pytest.mark.parametrize(
-    ("model", "n_jobs"),
-    [
-        (LGBMRegressor(), 1),
-        (XGBRegressor(n_jobs=8), 1),
-        (ExtraTreesRegressor(n_jobs=-1), 1),
-        (ExtraTreesRegressor(), None),
-    ],
-)
-def test_models_that_count_cores_themselves_ask_for_one(model, n_jobs):
-    before = model.n_jobs
-    assert single_threaded(make_pipeline(StandardScaler(), model))[-1].n_jobs == n_jobs
-    assert model.n_jobs == before
 
 
 def test_the_result_keeps_the_users_own_thread_option():
@@ -247,8 +305,19 @@ def test_a_cluster_gives_the_same_search(client, trace):
     assert workers & set(fits(trace))
     assert sorted(fits(f"{trace}.arrivals")) == sorted([*workers, *workers])
     assert_same(result, checked_search(trace))
-    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
-    assert "searchfs" not in str(plugins)
+    wait_until(lambda: not any(client.has_what().values()))
+
+
+def test_a_cluster_need_not_import_the_classes_in_the_filters(client, monkeypatch):
+    module = types.ModuleType("only_here")
+    module.Own = type("Own", (UserWarning,), {"__module__": "only_here"})
+    monkeypatch.setitem(sys.modules, "only_here", module)
+    with (
+        joblib.parallel_config(backend="dask"),
+        warnings.catch_warnings(action="ignore", category=module.Own),
+    ):
+        assert searchfs.minimize(lambda subset: os.getpid(), 2, "exhaustive").loss != os.getpid()
+        assert list(pool.map_in_order(abs, [(-1,), (-2,)], None)) == [1, 2]
 
 
 def test_a_cluster_outlives_a_killed_worker(client, eager, tmp_path):
@@ -258,3 +327,9 @@ def test_a_cluster_outlives_a_killed_worker(client, eager, tmp_path):
         result = searchfs.minimize(func, 7, "exhaustive", journal=tmp_path / "run.db")
     assert_same(result, searchfs.minimize(func, 7, "exhaustive"))
     assert sum(map(is_alive, before)) == 1
+
+
+def test_a_fit_that_dask_gives_up_ends_the_search(client):
+    client.cluster.scheduler.allowed_failures = 0
+    with joblib.parallel_config(backend="dask"), pytest.raises(KilledWorker):
+        searchfs.minimize(killing(None), 3, "exhaustive")
