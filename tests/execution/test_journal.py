@@ -4,6 +4,7 @@ import sqlite3
 import sys
 import threading
 import types
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache, partial
@@ -27,6 +28,7 @@ from stand_ins import Traced, assert_same, fits, script, table
 
 import searchfs
 from searchfs._engines.accelerated import Accelerated
+from searchfs._execution.journal import file as journal_file
 from searchfs._execution.journal.file import Journal, subset_key
 from searchfs._execution.journal.fingerprint import fingerprint
 
@@ -97,6 +99,17 @@ def test_no_change_gets_a_stale_loss(change, path):
     assert list(after.history.loss) != list(before.history.loss)
 
 
+def test_a_function_that_makes_the_estimator_counts_with_what_it_refers_to(path):
+    settings = {}
+
+    def make(columns):
+        return Traced(shrink=settings["shrink"] * (len(columns) == 1))
+
+    for settings["shrink"] in (0.0, 50.0):
+        call = partial(searchfs.search, make, X, y, "sfs", cv=2, max_evals=3)
+        assert_same(call(journal=path), call())
+
+
 def test_the_seed_counts_only_where_it_is_used(path, trace):
     for seed in (0, 1):
         searchfs.search(Traced(trace), X, y, "sfs", cv=3, max_evals=4, random_state=seed, journal=path)
@@ -114,9 +127,10 @@ def test_configuration_and_versions_count(path, trace, monkeypatch):
     with sklearn.config_context(transform_output="pandas"):
         call()
     assert len(fits(trace)) == 4
-    monkeypatch.setattr(np, "__version__", "0.0")
-    call()
-    assert len(fits(trace)) == 6
+    for n_fits, package in ((6, np), (8, searchfs)):
+        monkeypatch.setattr(package, "__version__", "0.0")
+        call()
+        assert len(fits(trace)) == n_fits
 
 
 def test_a_slow_engine_and_its_confirming_are_replayed(path, monkeypatch):
@@ -166,7 +180,7 @@ def test_failures_are_reported_again_and_only_exceptions_are_retried(path):
     assert calls == [(4,), (4, 5)]
 
 
-@pytest.mark.parametrize("error", [MemoryError, OSError, ValueError])
+@pytest.mark.parametrize("error", [MemoryError, OSError, ValueError("The loss is nan on fold 0.")])
 def test_a_passing_failure_is_not_replayed(error, path, tmp_path):
     outage = tmp_path / "outage"
 
@@ -248,6 +262,23 @@ def test_processes_with_other_hash_seeds_share_a_file(tmp_path, trace):
         "import contextlib\n@contextlib.contextmanager\ndef value(): yield {}",
         "import numba\n@numba.njit\ndef value(s): return {}",
         "import numpy\nvalue = numpy.vectorize(lambda s: {})",
+        "import numpy\nK = {}\nvalue = numpy.frompyfunc(lambda s: K, 1, 1)",
+        "import numpy\nK = {}\nvalue = numpy.frompyfunc(lambda s, t: K, 2, 1).reduce",
+        "import numba\nK = {}\nvalue = numba.vectorize(lambda s: K)",
+        "import scipy.special\nvalue = scipy.special.expit, {}",
+        "import functools\nvalue = functools.singledispatch(abs)\nvalue.register(int, lambda s: {})",
+        "import functools\nvalue = functools.cache(abs)\nvalue.k = {}",
+        "import weakref\ndef f(s): return {}\nvalue = weakref.ref(f)",
+        "class Own:\n def __reduce__(self): return 'value'\nvalue = Own()\nvalue.f = lambda: {}",
+        "class Own:\n def __getstate__(self): pass\nvalue = Own()\nvalue.k, value.g = {}, (k for k in '')",
+        "class Meta(type):\n def __call__(cls): return {}\nclass value(metaclass=Meta): pass",
+        "import numpy\nclass Own(numpy.ndarray): pass\nvalue = numpy.zeros(1).view(Own)\nvalue.k = {}",
+        "import pandas\nvalue = pandas.DataFrame([0])\nvalue.attrs['k'] = {}",
+        "import types\nm = types.ModuleType('m')\nm.k = {}\ndef f(m): return m.k\nvalue = lambda: f(m)",
+        "value = eval('lambda: K', dict(__name__='math', K={}))",
+        "import typing\nclass Own(typing.NamedTuple):\n k: int = {}\nvalue = lambda: Own()",
+        "import typing\nclass Own(typing.TypedDict):\n k: int\nvalue = lambda: Own(k={})",
+        "from catboost import CatBoostRegressor\nvalue = CatBoostRegressor(depth={}, cat_features=['a'])",
         "import numpy\nvalue = numpy.random.default_rng({})",
         "import re\nvalue = re.compile('{}')",
         "class Base:\n def fit(self): return {}\nclass Own(Base): pass\nvalue = Own()",
@@ -415,3 +446,60 @@ def test_paths(tmp_path):
     empty.touch()
     assert_same(*(searchfs.minimize(bumpy, 3, journal=str(empty)) for _ in range(2)))
     assert list(tmp_path.iterdir()) == [empty]
+
+
+def n_stored(path):
+    with closing(sqlite3.connect(path)) as file:
+        return file.execute("SELECT count(*) FROM losses").fetchone()[0]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    for name in ("SAVE", "LOCK", "RETRY", "LAST_TRY"):
+        monkeypatch.setattr(journal_file, f"{name}_SECONDS", 0)
+
+
+@pytest.mark.parametrize("save_seconds", [0, 100])
+@pytest.mark.parametrize("fault", ["max_page_count = 1", "query_only = 1"])
+def test_a_file_that_cannot_be_written_costs_no_result(fault, save_seconds, path, monkeypatch):
+    def connect(*arguments, connect=sqlite3.connect, **options):
+        file = connect(*arguments, **options)
+        file.execute(f"PRAGMA {fault}")
+        return file
+
+    searchfs.minimize(sum, 2, "exhaustive", journal=path)
+    monkeypatch.setattr(journal_file, "SAVE_SECONDS", save_seconds)
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    with pytest.warns(UserWarning, match=r"run\.db.*(full|readonly)") as caught:
+        result = searchfs.minimize(bumpy, 9, "exhaustive", journal=path)
+    assert len(caught) == 1
+    monkeypatch.undo()
+    assert_same(result, searchfs.minimize(bumpy, 9, "exhaustive", journal=path))
+    assert n_stored(path) == 3 + 511
+
+
+@pytest.mark.parametrize("lock", ["BEGIN; SELECT * FROM losses", "BEGIN IMMEDIATE", "BEGIN EXCLUSIVE"])
+def test_another_programs_lock_delays_only_the_saving(lock, path, impatient):
+    searchfs.minimize(sum, 2, "exhaustive", journal=path)
+    call = partial(searchfs.minimize, bumpy, 5, "sfs")
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.executescript(lock)
+        with pytest.warns(UserWarning, match="locked"):
+            assert_same(call(journal=path), call())
+        with warnings.catch_warnings(action="error"):
+            result = call(journal=path, callbacks=lambda run: other.rollback() if run.n_evals > 8 else None)
+    assert n_stored(path) == 3 + result.n_evals
+
+
+def test_ctrl_c_keeps_its_result_while_the_file_is_locked(path, impatient):
+    def func(subset):
+        if len(subset) == 2:
+            raise KeyboardInterrupt
+        return sum(subset)
+
+    searchfs.minimize(sum, 2, "exhaustive", journal=path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.executescript("BEGIN; SELECT * FROM losses")
+        with pytest.warns(UserWarning, match="locked"), pytest.raises(KeyboardInterrupt) as caught:
+            searchfs.minimize(func, 4, "sfs", journal=path)
+    assert caught.value.result.features == ["x0"]

@@ -2,6 +2,7 @@
 
 import copyreg
 import dis
+import gc
 import hashlib
 import io
 import logging
@@ -9,9 +10,12 @@ import sys
 import sysconfig
 import threading
 import types
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from importlib.machinery import EXTENSION_SUFFIXES
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +32,19 @@ BLOCK_BYTES = 2**24
 _HEAP_TYPE = 1 << 9
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range, type(...), type(pd.NA), type(pd.NaT)}
 _INERT = (logging.Logger, type(threading.Lock()), type(threading.RLock()))
-# What Python itself writes into a class, some of it on first use.
+# What Python itself writes into a class or a wrapper, some of it on first use.
 _BOOKKEEPING = {
-    "__annotate_func__", "__annotations__", "__annotations_cache__", "__dataclass_fields__", "__dict__",
-    "__doc__", "__firstlineno__", "__module__", "__slotnames__", "__weakref__", "_abc_impl",
+    "__annotate__", "__annotate_func__", "__annotations__", "__annotations_cache__", "__classdictcell__",
+    "__dataclass_fields__", "__dict__", "__doc__", "__firstlineno__", "__module__", "__slotnames__",
+    "__weakref__", "_abc_impl",
 }  # fmt: skip
+
+
+class _IfReadable:
+    """State that its owner keeps out of pickles: it counts if it can be read."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 def fingerprint(value: Any) -> str:
@@ -49,6 +61,15 @@ class _Walk:
     def digest(self, value: Any) -> bytes:
         if type(value) in _PLAIN:
             return hashlib.sha256(ascii(value).encode()).digest()
+        if type(value) is _IfReadable:
+            n_seen, depth = len(self._seen), self._depth
+            try:
+                return self.digest(value.value)
+            except TypeError:
+                self._depth = depth
+                while len(self._seen) > n_seen:
+                    self._seen.popitem()
+                return b"unreadable"
         if id(value) not in self._seen:
             # This stands for the value within itself.
             self._seen[id(value)] = value, hashlib.sha256(b"cycle %d" % self._depth).digest()
@@ -68,7 +89,9 @@ class _Walk:
             return ["dict", list(value), list(value.values())]
         if kind in (set, frozenset):
             return ["set", *sorted(map(self.digest, value))]
-        return _data_parts(value) or _code_parts(value) or _pickled_parts(value)
+        if kind in weakref.ProxyTypes:
+            raise _unreadable(kind)
+        return _code_parts(value) or [*(_data_parts(value) or _pickled_parts(value)), *_own_state(value)]
 
 
 def _data_parts(value: Any) -> list[Any] | None:
@@ -76,9 +99,10 @@ def _data_parts(value: Any) -> list[Any] | None:
     if type(value) in (np.ndarray, np.memmap):
         return ["array", str(value.dtype), value.shape, _contents(value)]
     if isinstance(value, pd.DataFrame):
-        return [type(value), value.columns, value.index, *(_column(column) for _, column in value.items())]
+        columns = (_column(column) for _, column in value.items())
+        return [type(value), value.columns, value.index, _IfReadable(value.attrs), *columns]
     if isinstance(value, pd.Series):
-        return [type(value), value.name, value.index, _column(value)]
+        return [type(value), value.name, value.index, _IfReadable(value.attrs), _column(value)]
     if isinstance(value, pd.Index):
         return ["index", list(value.names), _column(value)]
     if sparse.issparse(value):
@@ -135,15 +159,14 @@ def _code_parts(value: Any) -> list[Any] | None:
     if isinstance(value, type | types.FunctionType) and _is_published(value):
         return ["published", value.__qualname__, _release(value.__module__)]
     if isinstance(value, type):
-        members = {name: member for name, member in sorted(vars(value).items()) if name not in _BOOKKEEPING}
-        return ["class", value.__name__, value.__bases__, members]
+        return ["class", value.__name__, type(value), value.__bases__, _attributes(value)]
     if isinstance(value, types.FunctionType):
         return [
             "function",
             value.__code__,
             value.__defaults__,
             value.__kwdefaults__,
-            vars(value),
+            _attributes(value),
             *_referred(value),
         ]
     if isinstance(value, types.MethodType):
@@ -152,29 +175,57 @@ def _code_parts(value: Any) -> list[Any] | None:
         return [type(value), value.__func__]
     if isinstance(value, property):
         return [type(value), value.fget, value.fset]
-    if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):
-        return [type(value), value.py_func, value.targetoptions]
+    if isinstance(value, weakref.ref):
+        return ["weak", value()]
+    if isinstance(value, weakref.WeakKeyDictionary):
+        return ["weak keys", dict(value)]
+    if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+        options = (getattr(value, name, None) for name in ("targetoptions", "signature", "identity"))
+        return [type(value), value.__wrapped__, *options]
     return None
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    found = getattr(value, "__dict__", {})
+    return {name: found[name] for name in sorted(found.keys() - _BOOKKEEPING, key=str)}
+
+
+def _own_state(value: Any) -> list[Any]:
+    """Every attribute of an instance of the user's class, whose pickle may leave out some that matter."""
+    if _is_published_class(kind := type(value)):
+        return []
+    members = (member for base in kind.__mro__ if not _is_published(base) for member in vars(base).values())
+    slots = [member for member in members if type(member) is types.MemberDescriptorType]
+    state = _attributes(value) | {slot.__name__: getattr(value, slot.__name__, None) for slot in slots}
+    return [list(state), *map(_IfReadable, state.values())]
 
 
 def _referred(function: types.FunctionType) -> Iterator[Any]:
     """The values of a function's free variables and globals, and the modules that it imports."""
     steps = list(_instructions(function.__code__))
-    values, scope = [], function.__globals__
-    for cell in function.__closure__ or ():
+    named, scope = list[tuple[str, Any]](), function.__globals__
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):
-            values.append(cell.cell_contents)
-    if not _is_installed(scope.get("__name__", "")):
+            named.append((name, cell.cell_contents))
+    mentioned = {step.argval for step in steps if isinstance(step.argval, str)}
+    # A module that is passed on as a value may be asked for any member.
+    passed_on = {
+        step.argval
+        for step, following in pairwise(steps)
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
+        and following.opname not in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
+    }
+    home = scope.get("__name__")
+    if not (_is_installed(home) and scope is vars(sys.modules[str(home)])):
         read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        for name in sorted(read & scope.keys()):
-            values += [name, scope[name]]
+        named += [(name, scope[name]) for name in sorted(read & scope.keys())]
         for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
                 with suppress(ImportError):
-                    values.append(__import__(step.argval, scope, None, members.argval, level.argval))
-    mentioned = {step.argval for step in steps if isinstance(step.argval, str)}
-    for value in values:
-        yield _module_parts(value, mentioned) if isinstance(value, types.ModuleType) else value
+                    named.append(("", __import__(step.argval, scope, None, members.argval, level.argval)))
+    for name, value in named:
+        is_read_by_name = isinstance(value, types.ModuleType) and name not in passed_on
+        yield from (name, _module_parts(value, mentioned) if is_read_by_name else value)
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -188,7 +239,7 @@ def _module_parts(module: types.ModuleType, names: set[str]) -> list[Any]:
     """Of the user's own module, only the members with these names."""
     if _is_installed(module.__name__):
         return ["module", _release(module.__name__)]
-    members = {name: vars(module)[name] for name in sorted(names & vars(module).keys())}
+    members = {name: vars(module)[name] for name in sorted({*names, "__getattr__"} & vars(module).keys())}
     for name, member in members.items():
         if isinstance(member, types.ModuleType):
             members[name] = _module_parts(member, names - {name})
@@ -203,16 +254,37 @@ def _pickled_parts(value: Any) -> list[Any]:
         reducer = copyreg.dispatch_table.get(type(value))
         reduced: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception as error:
-        raise TypeError(
-            "journal takes an estimator, loss and params whose state can be read; got one that refers to a "
-            f"{type(value).__name__}. Create that inside the function that uses it, or leave it out of its "
-            "owner's __getstate__."
-        ) from error
+        raise _unreadable(type(value)) from error
     if isinstance(reduced, str):
-        module = getattr(value, "__module__", None) or type(value).__module__
-        return ["global", reduced, _release(module), getattr(value, "__wrapped__", None)]
+        return _named_parts(value, reduced)
     # The fourth and fifth are iterators over items.
     return ["object", *reduced[:3], *(list(items or ()) for items in reduced[3:5])]
+
+
+def _named_parts(value: Any, name: str) -> list[Any]:
+    """A pickle holds only this object's name, which says nothing of the code or the state inside it."""
+    module = getattr(value, "__module__", None) or type(value).__module__
+    parts = ["global", name, _release(module)]
+    if _is_installed(module) and getattr(sys.modules[module], name, None) is value:
+        return parts
+    if not isinstance(value, np.ufunc):
+        return [*parts, type(value), _attributes(value)]
+    # Only the garbage collector is told which function frompyfunc has wrapped.
+    if functions := list(filter(callable, gc.get_referents(value))):
+        return [*parts, value.nin, value.nout, value.identity, functions]
+    # A compiled one does not always say which module it is from.
+    for home, found in sys.modules.copy().items():
+        if type(found) is types.ModuleType and vars(found).get(name) is value and _is_installed(home):
+            return [*parts, _release(home.partition(".")[0])]
+    raise _unreadable(np.ufunc)
+
+
+def _unreadable(kind: type) -> TypeError:
+    return TypeError(
+        "journal takes an estimator, loss and params whose state can be read; got one that refers to a "
+        f"{kind.__name__}. Create that inside the function that uses it, or leave it out of its "
+        "owner's __getstate__."
+    )
 
 
 def _is_published(value: Any) -> bool:
@@ -224,6 +296,9 @@ def _is_published(value: Any) -> bool:
         found = getattr(found, name, None)
     is_native = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
     return found is value or is_native
+
+
+_is_published_class = lru_cache(maxsize=256)(_is_published)
 
 
 def _is_installed(name: str | None) -> bool:
@@ -238,7 +313,7 @@ def _is_installed(name: str | None) -> bool:
 
 
 def _release(name: str) -> tuple[str, str, bytes]:
-    """A module's name, its package's version, and a digest of its source if it is installed."""
+    """A module's name, its package's version, and a digest of installed source or the user's binary."""
     version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", "")
     return name, str(version), _source_digest(name)
 
@@ -246,5 +321,5 @@ def _release(name: str) -> tuple[str, str, bytes]:
 @cache
 def _source_digest(name: str) -> bytes:
     path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-    has_source = _is_installed(name) and path.suffix == ".py" and path.is_file()
-    return hashlib.sha256(path.read_bytes() if has_source else b"").digest()
+    counts = path.name.endswith(".py" if _is_installed(name) else tuple(EXTENSION_SUFFIXES))
+    return hashlib.sha256(path.read_bytes() if counts and path.is_file() else b"").digest()
