@@ -5,33 +5,87 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import model_selection as ms
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RANSACRegressor
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.semi_supervised import SelfTrainingClassifier
 
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
 from searchfs._tables.table import Table
-from searchfs._utils.arrays import Floats
+from searchfs._utils.arrays import Floats, Ints
+
+_OF_ONE = (
+    RANSACRegressor,
+    SelfTrainingClassifier,
+    ms.FixedThresholdClassifier,
+    ms.TunedThresholdClassifierCV,
+)
+_OF_SEVERAL = (MultiOutputClassifier, MultiOutputRegressor, OneVsOneClassifier, OneVsRestClassifier)
 
 
 def model_importances(fitted: Any, labels: Sequence[Hashable]) -> Floats | None:
     """``feature_importances_`` or the size of ``coef_``, with one value for each input column.
 
-    Over a column's one-hot outputs, importances add up and weights are averaged. Returns None if the
-    model has neither, or a step before it mixes columns.
+    Parameters
+    ----------
+    fitted : estimator
+        A fitted model, also at the end of a pipeline or inside a wrapper that hands it every column, such as
+        ``TransformedTargetRegressor``, ``GridSearchCV`` or ``OneVsRestClassifier``.
+    labels : sequence
+        The columns that it was fitted on.
+
+    Returns
+    -------
+    ndarray or None
+        Over a column's one-hot outputs, importances add up and weights are averaged. Over classes and
+        outputs it is their Euclidean norm. None if the model has neither, or a step before it mixes columns.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> model = LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 2, -3])
+    >>> model_importances(model, ["a", "b"]).round()
+    array([2., 3.])
     """
+    return _importances(fitted, np.arange(len(labels)), len(labels))
+
+
+def _wrapped_models(model: Any) -> list[Any]:
+    """The fitted models to which a wrapper hands all its columns."""
+    if isinstance(model, TransformedTargetRegressor):
+        return [model.regressor_]
+    if isinstance(model, CalibratedClassifierCV):
+        return [pair.estimator for pair in model.calibrated_classifiers_]
+    if isinstance(model, FrozenEstimator):
+        return [model.estimator]
+    if isinstance(model, _OF_ONE):
+        return [getattr(model, "estimator_", model.estimator)]
+    if isinstance(model, _OF_SEVERAL):
+        return list(model.estimators_)
+    return [model.best_estimator_] if hasattr(model, "best_estimator_") else []
+
+
+def _importances(fitted: Any, sources: Ints, n_columns: int) -> Floats | None:
+    """``sources`` has the column behind each input of ``fitted``."""
     steps, model = split_pipeline(fitted)
-    values = getattr(model, "feature_importances_", None)
-    if values is None and (weights := getattr(model, "coef_", None)) is not None:
-        values = np.linalg.norm(
-            np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights), axis=0
-        )
-    if values is None or any(column_mixer(step) is not None for step in steps):
+    if any(column_mixer(step) is not None for step in steps):
         return None
-    sources = np.arange(len(labels))
     for step in steps:
         sources = origins(step, sources)
-    if not hasattr(model, "feature_importances_"):
-        values = values / np.bincount(sources)[sources]
-    return np.bincount(sources, values, len(labels)).astype(np.float64)
+    if inner := _wrapped_models(model):
+        parts = [part for one in inner if (part := _importances(one, sources, n_columns)) is not None]
+        return np.linalg.norm(parts, axis=0) if len(parts) == len(inner) else None
+    if (values := getattr(model, "feature_importances_", None)) is None:
+        if (weights := getattr(model, "coef_", None)) is None:
+            return None
+        weights = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
+        values = np.linalg.norm(weights, axis=0) / np.bincount(sources)[sources]
+    return np.bincount(sources, values, n_columns).astype(np.float64)
 
 
 def shuffled_importances(fitted: Any, X: Any, scorer: FoldScorer, seed: int) -> Floats:

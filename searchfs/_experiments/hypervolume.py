@@ -14,23 +14,29 @@ from searchfs.result import Result
 Reference = float | tuple[float, float] | None
 
 
-def hypervolume(front: Any, n_features: int, reference: Reference = None) -> float:
+def hypervolume(
+    front: Any, n_features: int, reference: Reference = None, *, perfect_loss: float | None = None
+) -> float:
     """The area that a front dominates; higher is better.
 
     For each size k from 1 to ``n_features``, take the best loss with at most k features as a share of the
-    constant predictor's, capped at 1. The hypervolume is 1 minus the mean of those shares. A result's score,
-    such as accuracy or R², counts as the loss ``1 - score``.
+    constant predictor's, capped at 1. The hypervolume is 1 minus the mean of those shares. Losses count
+    from that of a flawless model, so a score such as accuracy or R² counts as the loss ``1 - score``.
 
     Parameters
     ----------
     front : Result, DataFrame or (size, loss) pairs
-        A frame has the columns ``n_features`` and ``loss``. Dominated points change nothing.
+        A frame has the columns ``n_features`` and ``loss``. Dominated points change nothing. Of a frame
+        from ``Result.test``, the ``test_loss`` is measured, against the constant's on the test rows.
     n_features : int
         How many features there were to choose from.
     reference : float or (float, float), optional
         A number stands for the constant predictor's loss, which a result and its frames know already.
         A pair is a reference point (size / ``n_features``, loss), and gives the plain area up to it:
         papers use ``(1, 1)`` with the error rate.
+    perfect_loss : float, optional
+        The loss of a flawless model: 0 for an error, and -1 for a score of at most 1. A result knows it
+        unless ``scoring`` was a function of the model, or has no fixed best value. For pairs it is 0.
 
     Examples
     --------
@@ -42,16 +48,28 @@ def hypervolume(front: Any, n_features: int, reference: Reference = None) -> flo
     check_number("n_features", n_features, Integral, low=1)
     check_reference(reference)
     front = _as_frame(front)
-    sizes, losses = front["n_features"].to_numpy(np.float64), front["loss"].to_numpy(np.float64)
+    prefix = "test_" if "test_loss" in front else ""
+    sizes, losses = front["n_features"].to_numpy(np.float64), front[f"{prefix}loss"].to_numpy(np.float64)
     if not ((sizes >= 1) & (sizes <= n_features)).all():
         raise ValueError(
             f"front takes sizes from 1 to n_features={n_features}; got {sizes.min():g} to {sizes.max():g}."
         )
-    perfect = front.attrs.get("perfect_loss", 0.0)
+    if perfect_loss is not None:
+        check_number("perfect_loss", perfect_loss, Real, -math.inf, above=True)
+    known = front.attrs.get(f"{prefix}perfect_loss", front.attrs.get("perfect_loss", 0.0))
+    perfect = known if perfect_loss is None else perfect_loss
+    if math.isnan(perfect):
+        raise ValueError(
+            "The best value of this front's metric is not known, so a reference has nothing to count from. "
+            "Pass perfect_loss= (0 for an error, -1 for a score of at most 1), and as reference= how far the "
+            "constant predictor's loss lies above it."
+        )
     if (losses < perfect).any():
-        raise ValueError(f"front takes losses of 0 or more, such as error rates; got {np.nanmin(losses):g}.")
+        raise ValueError(
+            f"front takes losses of {perfect:g} or more, or another perfect_loss=; got {np.nanmin(losses):g}."
+        )
     if reference is None:
-        reference = front.attrs.get("constant_loss", math.nan) - perfect
+        reference = front.attrs.get(f"{prefix}constant_loss", math.nan) - perfect
         if not reference > 0:
             raise ValueError(
                 "This front has no constant predictor's loss to measure against. Pass one as reference=, "

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from searchfs._tables.table import Table
+from searchfs._tables.table import Table, values_of
 from searchfs._utils.arrays import Ints
 
 _YEAR = r"\s*(?:1[6-9]|2[01])\d\d"
@@ -53,13 +53,9 @@ def _date_columns(table: Table) -> Iterator[Any]:
         kinds = (nw.Date, nw.Datetime, nw.String, nw.Categorical, nw.Enum)
         names = [name for name, dtype in frame.schema.items() if dtype in kinds]
         samples = frame.select(names)[rows].to_dict(as_series=False) if names else {}
-        yield from (_as_array(frame[name]) for name, some in samples.items() if any(map(_is_date, some)))
+        yield from (values_of(frame[name]) for name, some in samples.items() if any(map(_is_date, some)))
     else:
         yield from (X[:, place] for place, some in enumerate(X[rows].T) if any(map(_is_date, some)))
-
-
-def _as_array(column: Any) -> Any:
-    return (column if column.dtype.is_temporal() else column.cast(nw.String)).to_numpy()
 
 
 def _is_date(value: Any) -> bool:

@@ -37,6 +37,14 @@ def take_columns(data: Any, columns: Sequence[int] | Ints) -> Any:
     return nw.from_native(data, eager_only=True)[:, [int(column) for column in columns]].to_native()
 
 
+def values_of(column: nw.Series[Any]) -> Any:
+    """A polars or pyarrow column's values, one a row."""
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list())
+    # pyarrow would give a missing category the value of another.
+    return (column.cast(nw.String) if column.dtype == nw.Categorical else column).to_numpy()
+
+
 def listing(items: Iterable[object], most: int = 10) -> str:
     """Items for a message, cut short if they are many."""
     shown = [repr(item) for item in items]
@@ -94,7 +102,9 @@ class Table:
             return pd.DataFrame(self.data, columns=self.labels, copy=False).infer_objects()
         # Column by column, since polars needs pyarrow for to_pandas.
         frame = nw.from_native(self.data, eager_only=True)
-        return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns}).infer_objects()
+        return pd.DataFrame(
+            {one.name: values_of(one) for one in frame.iter_columns()}, copy=False
+        ).infer_objects()
 
     @cached_property
     def dtypes(self) -> set[Any]:
@@ -138,7 +148,9 @@ class Table:
         """A dense, numeric table as an array, copied only if it must be."""
         if not self.is_frame:
             return np.asarray(self.data)
-        if isinstance(self.data, pd.DataFrame) and self.dtypes not in ({np.dtype("f4")}, {np.dtype("f8")}):
+        if not isinstance(self.data, pd.DataFrame):
+            return np.asarray(nw.from_native(self.data, eager_only=True).to_numpy(), order="F")
+        if self.dtypes not in ({np.dtype("f4")}, {np.dtype("f8")}):
             return np.asarray(self.data.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(self.data.to_numpy())
 
