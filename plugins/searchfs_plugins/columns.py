@@ -1,14 +1,13 @@
 """Any table as floats, a block of columns at a time, so that no method needs a whole copy of it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from searchfs.toolkit import Bools, Floats, Ints
+from searchfs.toolkit import Bools, Floats, Ints, Table, take_rows
 
 BLOCK_CELLS = 2**17
 SMALL_CELLS = 2**22
@@ -47,14 +46,6 @@ def as_floats(series: pd.Series) -> Floats:
     return values
 
 
-def _as_pandas(X: Any) -> pd.DataFrame:
-    if isinstance(X, np.ndarray):
-        return pd.DataFrame(X)
-    columns = nw.from_native(X, eager_only=True).iter_columns()
-    values = (pd.Series(c.to_list()) if c.dtype.is_nested() else c.to_numpy() for c in columns)
-    return pd.DataFrame(dict(enumerate(values)), copy=False)
-
-
 class Columns:
     """The columns of a frame, an array or a sparse matrix. ``nominal`` marks those that hold categories."""
 
@@ -63,7 +54,7 @@ class Columns:
         if self.is_sparse:
             X = sparse.csc_array(X)
         elif not (isinstance(X, pd.DataFrame) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")):
-            X = _as_pandas(X)
+            X = Table(X).as_pandas
         self.data = X
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
@@ -83,7 +74,7 @@ class Columns:
         return pd.Series(self.data[:, [column]].toarray()[:, 0] if self.is_sparse else self.data[:, column])
 
     def take(self, rows: Ints) -> "Columns":
-        return self if len(rows) == self.n_rows else Columns(rows_of(self.data, rows))
+        return self if len(rows) == self.n_rows else Columns(take_rows(self.data, rows))
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Fresh arrays with one row a column, as ``as_floats`` reads them, and which columns those are."""
@@ -115,19 +106,3 @@ class Columns:
         """Each column's values, and whether they are codes of categories."""
         for where, block in self.blocks():
             yield from zip(block, self.nominal[where].tolist(), strict=True)
-
-
-def labels_of(X: Any) -> list[Hashable]:
-    """What searchfs calls the columns of ``X``."""
-    if isinstance(X, np.ndarray) or sparse.issparse(X):
-        return [f"x{column}" for column in range(X.shape[1])]
-    return list((X if isinstance(X, pd.DataFrame) else nw.from_native(X)).columns)
-
-
-def rows_of(X: Any, rows: Ints) -> Any:
-    """A copy of these rows, in the same container."""
-    if isinstance(X, np.ndarray) or sparse.issparse(X):
-        return X[rows]
-    return (
-        X.take(rows) if isinstance(X, pd.DataFrame) else nw.from_native(X, eager_only=True)[rows].to_native()
-    )

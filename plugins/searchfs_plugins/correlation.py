@@ -1,5 +1,6 @@
 """The screen for columns that repeat one another."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,16 @@ from numpy.random import Generator
 from scipy import sparse
 
 import searchfs
-from searchfs.toolkit import Bools, Floats, Ints
-from searchfs_plugins.columns import Columns, labels_of
+from searchfs.toolkit import Bools, Floats, Ints, Table, check_number
+from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import design
-from searchfs_plugins.method import check_options, scores_in_order
+from searchfs_plugins.method import scores_in_order
 
 BLOCK = 256
 
 
-def _leaders(values: Any, means: Floats, threshold: float) -> Ints:
-    """For each standardised row of ``values``, the first earlier leader that it follows, or else itself."""
+def _representatives(values: Any, means: Floats, threshold: float) -> Ints:
+    """For each standardised row of ``values``, the first earlier kept row that it repeats, or else itself."""
     count, n_rows = values.shape
     # The margin keeps rounding from lifting a correlation that equals the threshold above it.
     limit = (threshold + 1e-12) * n_rows
@@ -29,16 +30,16 @@ def _leaders(values: Any, means: Floats, threshold: float) -> Ints:
         above: Bools = np.abs(products, out=products) > limit
         return above
 
-    leader = np.arange(count)
-    leads = np.ones(count, dtype=bool)
+    representative = np.arange(count)
+    is_kept = np.ones(count, dtype=bool)
     for start in range(0, count, BLOCK):
         stop = min(start + BLOCK, count)
         near = close(slice(start, stop), slice(0, stop))
         near[:, start:] &= np.tri(stop - start, k=-1, dtype=bool)
         for row in np.flatnonzero(near.any(axis=1)):
-            if (found := near[row] & leads[:stop]).any():
-                leader[start + row], leads[start + row] = found.argmax(), False
-    return leader
+            if (found := near[row] & is_kept[:stop]).any():
+                representative[start + row], is_kept[start + row] = found.argmax(), False
+    return representative
 
 
 def correlated(
@@ -49,19 +50,17 @@ def correlated(
     Columns are taken in order, or best first ``by`` another method. ``group`` is the position of the kept
     column. Categories are never dropped.
     """
-    check_options(threshold=threshold)
-    if threshold > 1:
-        raise ValueError(f"threshold takes a correlation, from 0 to 1; got {threshold!r}.")
+    check_number("threshold", threshold, Real, 0, 1)
     columns = Columns(X)
     merit = np.zeros(columns.n_columns)
     if by is not None:
-        merit = searchfs.rank(X, y, by, task, rng)["score"].loc[labels_of(X)].to_numpy()
+        merit = searchfs.rank(X, y, by, task, rng)["score"].loc[Table(X).labels].to_numpy()
     numbers = design(columns)
     order = np.flatnonzero(~columns.nominal[numbers.owner])
     order = order[np.argsort(-merit[numbers.owner[order]], kind="stable")]
     owner = numbers.owner[order]
     group = np.arange(columns.n_columns)
-    group[owner] = owner[_leaders(numbers.matrix.T[order], numbers.means[order], threshold)]
+    group[owner] = owner[_representatives(numbers.matrix.T[order], numbers.means[order], threshold)]
     keep = group == np.arange(columns.n_columns)
     score = keep if by is None else keep + scores_in_order([], merit) / 2
     return pd.DataFrame({"score": score, "keep": keep, "group": group})

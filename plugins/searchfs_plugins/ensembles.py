@@ -16,7 +16,7 @@ from searchfs_plugins.method import Target, sample, seed, supervised
 SPLIT_CELLS = 150_000
 BORUTA_BINS = 16
 FEWEST_SHADOWS = 5
-MOST_LENDERS = 100
+MOST_REJECTED_SHADOWS = 100
 
 
 def _columns_a_split(numbers: Design, n_rows: int) -> int:
@@ -89,16 +89,16 @@ def boruta(
     confirmed, rejected = np.zeros((2, columns.n_columns), dtype=bool)
     level = significance / columns.n_columns
     for done in range(1, max_iter + 1):
-        alive = np.flatnonzero(~rejected)
-        # The survivors are the luckiest of many, so the rejected columns go on lending their shadows.
-        lenders = np.concatenate([alive, np.flatnonzero(rejected)[:MOST_LENDERS]])
-        shadows = rng.permuted(codes[np.resize(lenders, max(len(lenders), FEWEST_SHADOWS))], axis=1)
-        both = np.concatenate([codes[alive], shadows])
+        remaining = np.flatnonzero(~rejected)
+        # Those that remain are the luckiest of many, so the shadows of rejected columns stay in.
+        shadowed = np.concatenate([remaining, np.flatnonzero(rejected)[:MOST_REJECTED_SHADOWS]])
+        shadows = rng.permuted(codes[np.resize(shadowed, max(len(shadowed), FEWEST_SHADOWS))], axis=1)
+        both = np.concatenate([codes[remaining], shadows])
         n_trees = n_estimators or max(100, int(3 * np.sqrt(len(both))))
-        real, shadow = np.split(forest_importances(both, *tallies, n_trees, max_depth, rng), [len(alive)])
-        hits[alive] += real > shadow.max()
-        strength[alive] += ratio(real, shadow.max() or real.max())
-        rounds[alive] = done
+        real, shadow = np.split(forest_importances(both, *tallies, n_trees, max_depth, rng), [len(remaining)])
+        hits[remaining] += real > shadow.max()
+        strength[remaining] += ratio(real, shadow.max() or real.max())
+        rounds[remaining] = done
         undecided = ~(confirmed | rejected)
         confirmed |= undecided & (special.bdtr(done - hits, done, 0.5) < level)
         rejected |= undecided & (special.bdtr(hits, done, 0.5) < level)

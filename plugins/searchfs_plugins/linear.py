@@ -1,8 +1,7 @@
-"""The weights of linear models on standardised columns."""
+"""The weights of linear models on standardised columns.
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+A ranking settles long before the weights do, and dummies are always collinear, so none need converge.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge, lars_path, lars_path_gram
 from sklearn.svm import LinearSVC, LinearSVR
 
-from searchfs.toolkit import Floats
+from searchfs.toolkit import Floats, ignore_warnings
 from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import Design, design
 from searchfs_plugins.method import Target, seed, supervised
@@ -25,14 +24,6 @@ _HAS_ALPHA = hasattr(LogisticRegression(), "alpha")
 
 def _logistic(C: float, **options: object) -> LogisticRegression:
     return LogisticRegression(**{"alpha": 1 / C} if _HAS_ALPHA else {"C": C}, **options)
-
-
-@contextmanager
-def _roughly() -> Iterator[None]:
-    """A ranking settles long before the weights do, and dummies are always collinear."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        yield
 
 
 def _non_zero(weights: Floats) -> pd.DataFrame:
@@ -63,7 +54,7 @@ def lasso(
 ) -> pd.DataFrame | Floats:
     """L1 least squares (Tibshirani 1996). Without ``alpha``, the penalty at which a column enters."""
     numbers = design(columns)
-    with _roughly():
+    with ignore_warnings(ConvergenceWarning):
         if alpha is not None:
             model = Lasso(alpha, copy_X=False).fit(numbers.matrix, target.values)
             return _non_zero(numbers.norm(model.coef_))
@@ -81,7 +72,7 @@ def l1_logistic(columns: Columns, target: Target, rng: Generator, *, C: float = 
         C, l1_ratio=1, solver="newton-cd" if _HAS_ALPHA else "liblinear", random_state=seed(rng)
     )
     classes = range(target.n_classes if target.n_classes > 2 else 1)
-    with _roughly():
+    with ignore_warnings(ConvergenceWarning):
         weights = [model.fit(numbers.matrix, target.values == k).coef_[0] for k in classes]
     return _non_zero(numbers.norm(np.array(weights)))
 
@@ -97,7 +88,7 @@ def linear_svm(columns: Columns, target: Target, rng: Generator, *, C: float | N
         model = LinearSVC(C=C or 1.0)
     else:
         model = LinearSVR(C=C) if C else LinearSVR(loss="squared_epsilon_insensitive", dual=False)
-    with _roughly():
+    with ignore_warnings(ConvergenceWarning):
         model.set_params(random_state=seed(rng)).fit(
             numbers.matrix, target.values if C else target.for_model()
         )
@@ -109,5 +100,5 @@ def coefficients(columns: Columns, target: Target, rng: Generator) -> Floats:
     """The weights of a barely penalised linear or logistic model (Hoerl and Kennard 1970)."""
     numbers = design(columns)
     model = _logistic(1e3, max_iter=300) if target.n_classes else Ridge(1e-3, copy_X=False)
-    with _roughly():
+    with ignore_warnings(ConvergenceWarning):
         return numbers.norm(model.fit(numbers.matrix, target.values).coef_)

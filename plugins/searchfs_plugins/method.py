@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from searchfs.toolkit import Array, Floats, Ints
+from searchfs.toolkit import Array, Floats, Ints, check_number
 from searchfs_plugins.columns import Columns, as_floats
 from searchfs_plugins.encoding import quantile_bins, standardise
 
@@ -20,35 +20,25 @@ Method = Callable[..., Any]
 SUPERVISED = ("classification", "regression")
 SAMPLE_CELLS = 50_000_000
 FEWEST_SAMPLED = 200
-
-
-def _whole(least: int, most: float = np.inf) -> tuple[str, Callable[[Any], bool]]:
-    words = f"a whole number, {least} or more" if most == np.inf else f"a whole number from {least} to {most}"
-    return words, lambda value: isinstance(value, Integral) and least <= int(value) <= most
-
-
-_POSITIVE = "a number above 0", lambda value: isinstance(value, Real) and float(value) > 0
-_RULES = {
-    "bins": _whole(2, 250),
-    "max_rows": _whole(10),
-    "n_clusters": _whole(2),
-    "threshold": ("a number, 0 or more", lambda value: isinstance(value, Real) and float(value) >= 0),
-    **dict.fromkeys(["alpha", "C", "gamma"], _POSITIVE),
-    **dict.fromkeys(
-        ["share", "significance", "test_size"],
-        ("a number above 0, up to 1", lambda value: isinstance(value, Real) and 0 < float(value) <= 1),
-    ),
+# What check_number is to require of each option.
+_LIMITS: dict[str, tuple[Any, ...]] = {
+    "bins": (Integral, 2, 250),
+    "max_rows": (Integral, 10),
+    "n_clusters": (Integral, 2),
+    "threshold": (Real, 0),
+    **dict.fromkeys(["alpha", "C", "gamma"], (Real, 0, np.inf, True)),
+    **dict.fromkeys(["share", "significance", "test_size"], (Real, 0, 1, True)),
     **dict.fromkeys(
         ["max_columns", "max_depth", "max_iter", "n_estimators", "n_features", "n_neighbors", "n_repeats"],
-        _whole(1),
+        (Integral, 1),
     ),
 }
 
 
 def check_options(**options: Any) -> None:
     for name, value in options.items():
-        if name in _RULES and not _RULES[name][1](value):
-            raise ValueError(f"{name} takes {_RULES[name][0]}; got {value!r}.")
+        if name in _LIMITS:
+            check_number(name, value, *_LIMITS[name])
 
 
 @dataclass(frozen=True)

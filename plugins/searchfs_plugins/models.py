@@ -1,10 +1,9 @@
 """Importances that come from the user's own estimator."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -13,8 +12,8 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 
 import searchfs
-from searchfs.toolkit import Array, Floats, Ints
-from searchfs_plugins.columns import Columns, labels_of, rows_of
+from searchfs.toolkit import Array, Floats, Ints, Table, permutation_importances, take_rows
+from searchfs_plugins.columns import Columns
 from searchfs_plugins.encoding import design
 from searchfs_plugins.ensembles import random_forest
 from searchfs_plugins.method import SUPERVISED, check_options, read_targets, sample_rows, suits
@@ -28,33 +27,13 @@ def model(X: Any, y: Any, *, task: str, rng: Generator, estimator: Any = None) -
     if estimator is None:
         raise ValueError("'model' takes an estimator, as in WarmStart('model', estimator=Ridge()); got None.")
     # A copy, since an estimator with copy_X=False writes into what it is given.
-    importances = searchfs.model_importances(estimator.fit(copy.deepcopy(X), y), labels_of(X))
+    importances = searchfs.model_importances(estimator.fit(copy.deepcopy(X), y), Table(X).labels)
     if importances is None:
         raise ValueError(
             "'model' takes an estimator with coef_ or feature_importances_ for its input columns; "
             f"got {type(estimator).__name__}. Use 'permutation', which takes any."
         )
     return importances
-
-
-def _shuffled(X: Any, groups: Iterable[Ints], order: Ints) -> Iterator[Any]:
-    """``X`` with each group of columns in turn in another order. ``X`` itself may be written to."""
-    for group in groups:
-        if isinstance(X, np.ndarray):
-            original = X[:, group]
-            X[:, group] = original[order]
-            yield X
-            X[:, group] = original
-        elif sparse.issparse(X):
-            inside = np.isin(np.arange(X.shape[1]), group)
-            yield (X.multiply(~inside) + X[order].multiply(inside)).asformat(X.format)
-        elif isinstance(X, pd.DataFrame):
-            changed = X.copy(deep=False)
-            changed.isetitem(group[0], X.iloc[:, group[0]].array.take(order))
-            yield changed
-        else:
-            frame = nw.from_native(X, eager_only=True)
-            yield frame.with_columns(frame[frame.columns[group[0]]][order]).to_native()
 
 
 def _default_scorer(fitted: Any, X: Any, y: Array) -> float:
@@ -113,23 +92,26 @@ def permutation(
     train, test = _split(y, task, test_size, max_rows, rng)
     if estimator is None:
         estimator = random_forest(numbers, targets[0].take(train), rng, None)
-    X_train = rows_of(X, train)
+    X_train = take_rows(X, train)
     fitted = estimator.fit(X_train, y[train])
 
     tried = np.arange(n_columns)
     if max_columns is not None and n_columns > max_columns:
-        promise = searchfs.model_importances(fitted, labels_of(X))
-        if promise is None:
-            promise = searchfs.rank(X_train, y[train], "f_test", task)["score"].loc[labels_of(X)].to_numpy()
-        tried = np.argsort(-np.bincount(owner, promise), kind="stable")[:max_columns]
+        relevance = searchfs.model_importances(fitted, Table(X).labels)
+        if relevance is None:
+            relevance = (
+                searchfs.rank(X_train, y[train], "f_test", task)["score"].loc[Table(X).labels].to_numpy()
+            )
+        tried = np.argsort(-np.bincount(owner, relevance), kind="stable")[:max_columns]
 
     # The repeats are stacked, since one large prediction costs less than several small ones.
     repeats = n_repeats or int(np.clip(ENOUGH_SCORED_ROWS // len(test), 1, MOST_REPEATS))
     order = np.concatenate([rng.permutation(len(test)) for _ in range(repeats)])
-    X_test, y_test = rows_of(X, np.tile(test, repeats)), y[np.tile(test, repeats)]
+    X_test, y_test = take_rows(X, np.tile(test, repeats)), y[np.tile(test, repeats)]
     scorer = _default_scorer if scoring is None else check_scoring(fitted, scoring)
-    baseline = scorer(fitted, X_test, y_test)
     groups = (np.flatnonzero(owner == column) for column in tried)
     rises = np.zeros(n_columns)
-    rises[tried] = [baseline - scorer(fitted, table, y_test) for table in _shuffled(X_test, groups, order)]
+    rises[tried] = permutation_importances(
+        lambda table: -scorer(fitted, table, y_test), X_test, order, groups
+    )
     return rises

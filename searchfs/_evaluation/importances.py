@@ -1,6 +1,7 @@
-"""A fitted model's own importances, for the columns that went in."""
+"""A fitted model's own or permutation importances, for the columns that went in."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,11 +89,30 @@ def _importances(fitted: Any, sources: Ints, n_columns: int) -> Floats | None:
     return np.bincount(sources, values, n_columns).astype(np.float64)
 
 
+def permutation_importances(
+    loss: Callable[[Any], float], X: Any, order: Ints, groups: Iterable[Ints] | None = None
+) -> Floats:
+    """How much a loss rises as each column in turn is shuffled.
+
+    Parameters
+    ----------
+    loss : callable
+        Takes a table like ``X``.
+    X : DataFrame, array or sparse matrix
+        An array is shuffled in place and put back, so it must be the caller's own.
+    order : ndarray
+        The row that each row takes its shuffled value from.
+    groups : iterable of ndarray, optional
+        The positions of columns to shuffle together; by default each column alone.
+    """
+    table, intact = Table(X), loss(X)
+    groups = np.arange(table.n_columns)[:, np.newaxis] if groups is None else groups
+    return np.array([loss(shuffled) - intact for shuffled in table.shuffled(groups, order)])
+
+
+def shuffle_order(n_rows: int, seed: int) -> Ints:
+    return np.random.default_rng(seed).permutation(n_rows)
+
+
 def shuffled_importances(fitted: Any, X: Any, scorer: FoldScorer, seed: int) -> Floats:
-    """The loss with each column shuffled in turn, less the loss with none."""
-    table, intact = Table(X), scorer.of_model(fitted, X)
-    order = np.random.default_rng(seed).permutation(table.n_rows)
-    losses = [
-        scorer.of_model(fitted, table.with_column_at_rows(column, order)) for column in range(table.n_columns)
-    ]
-    return np.array([loss - intact for loss in losses])
+    return permutation_importances(partial(scorer.of_model, fitted), X, shuffle_order(X.shape[0], seed))

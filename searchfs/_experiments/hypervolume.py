@@ -1,6 +1,7 @@
 """The hypervolume of a front."""
 
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from searchfs._utils.arrays import Array, Floats
-from searchfs._utils.checks import check_number
+from searchfs._utils.checks import check_number, is_number
 from searchfs.result import Result
 
 Reference = float | tuple[float, float] | None
@@ -94,7 +95,7 @@ def area(sizes: Array, losses: Floats, n_features: int, reference: float | tuple
 def check_reference(reference: Any) -> None:
     is_point = isinstance(reference, tuple | list) and len(reference) == 2
     numbers = reference if is_point else [] if reference is None else [reference]
-    if not all(isinstance(number, Real) and 0 < float(number) < math.inf for number in numbers):
+    if not all(is_number(number, Real, 0, sys.float_info.max, above=True) for number in numbers):
         raise ValueError(f"reference takes a loss above 0, or a point such as (1, 1); got {reference!r}.")
 
 

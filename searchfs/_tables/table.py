@@ -1,7 +1,7 @@
 """The user's table, sliced by position and never converted behind their back."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,15 @@ def is_frame(data: Any) -> bool:
 
 
 def take_rows(data: Any, rows: Ints) -> Any:
-    """Rows by position, in the container that they came in."""
+    """A copy of some rows, in the container that they came in.
+
+    Parameters
+    ----------
+    data : table, series, array or list
+        Anything with a value for each row.
+    rows : ndarray
+        Their positions.
+    """
     if isinstance(data, np.ndarray) or sparse.issparse(data):
         return data[rows]
     if isinstance(data, pd.DataFrame | pd.Series):
@@ -58,7 +66,13 @@ def _as_array(X: Any) -> Array:
 
 
 class Table:
-    """A two-dimensional ``X``: a frame, a sparse matrix, or else an array."""
+    """A checked table, with its column ``labels`` as searchfs gives them and a view ``as_pandas``.
+
+    Parameters
+    ----------
+    X : DataFrame, sparse matrix or array-like
+        Two-dimensional. ``data`` holds a frame or a sparse matrix as it is, and anything else as an array.
+    """
 
     def __init__(self, X: Any) -> None:
         self.is_frame = is_frame(X)
@@ -168,17 +182,26 @@ class Table:
             return part.T.take(rows, axis=1).T
         return take_rows(part, rows)
 
-    def with_column_at_rows(self, column: int, rows: Ints) -> Any:
-        """A copy in which one column holds its values from ``rows``."""
-        if isinstance(self.data, pd.DataFrame):
-            changed = self.data.copy(deep=False)
-            changed.isetitem(column, self.data.iloc[:, column].array[rows])
-            return changed
-        if self.is_frame:
-            frame = nw.from_native(self.data, eager_only=True)
-            return frame.with_columns(frame[:, column][rows]).to_native()
-        parts = [self.data[:, :column], self.data[:, [column]][rows], self.data[:, column + 1 :]]
-        return sparse.hstack(parts, format="csr") if self.is_sparse else np.hstack(parts)
+    def shuffled(self, groups: Iterable[Ints], order: Ints) -> Iterator[Any]:
+        """The table with each group of columns in turn in another order. An array is changed and put back."""
+        X = self.data
+        for group in groups:
+            if self.is_sparse:
+                inside = np.isin(np.arange(self.n_columns), group)
+                yield (X.multiply(~inside) + X[order].multiply(inside)).asformat(X.format)
+            elif not self.is_frame:
+                original = X[:, group]
+                X[:, group] = original[order]
+                yield X
+                X[:, group] = original
+            elif isinstance(X, pd.DataFrame):
+                changed = X.copy(deep=False)
+                for column in group:
+                    changed.isetitem(column, X.iloc[:, column].array.take(order))
+                yield changed
+            else:
+                frame = nw.from_native(X, eager_only=True)
+                yield frame.with_columns(frame[:, column][order] for column in group.tolist()).to_native()
 
     def select(self, labels: Sequence[Hashable], columns: Sequence[int], named: bool, owner: str) -> Any:
         """These ``columns`` of a table that had ``labels``: by name if both have names, else by position."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from searchfs._tables.table import Table
 from searchfs._utils.checks import check_number
 from searchfs.plotting._canvas import (
     ACCENT,
@@ -98,7 +99,7 @@ def plot_correlation(
     that it keeps is in bold.
     """
     check_number("top", top, Integral, low=1)
-    numbers = _as_pandas(X).select_dtypes(["number", "bool"])
+    numbers = Table(X.toarray() if hasattr(X, "toarray") else X).as_pandas.select_dtypes(["number", "bool"])
     if numbers.empty:
         raise ValueError("X takes a table with numeric columns; got none.")
     groups = [[place] for place in range(numbers.shape[1])]
@@ -123,11 +124,3 @@ def plot_correlation(
         start += len(group)
     note_cut(ax, shown.shape[1], numbers.shape[1])
     return ax
-
-
-def _as_pandas(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if hasattr(X, "columns"):
-        return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
-    return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X).add_prefix("x").infer_objects()
