@@ -38,7 +38,7 @@ def model(X: Any, y: Any, *, task: str, rng: Generator, estimator: Any = None) -
 
 def _default_scorer(fitted: Any, X: Any, y: Array) -> float:
     """Minus the squared error, of probabilities for a classifier; or else the model's own score."""
-    if is_regressor(fitted):
+    if is_regressor(fitted) and y.dtype.names is None:
         return -float(np.mean(np.square(np.reshape(fitted.predict(X), y.shape) - y)))
     if is_classifier(fitted) and hasattr(fitted, "predict_proba") and y.ndim == 1:
         return -float(np.mean(np.square(fitted.predict_proba(X) - (y[:, None] == fitted.classes_))))
@@ -80,8 +80,11 @@ def permutation(
     """
     limits = {"n_repeats": n_repeats, "max_rows": max_rows, "max_columns": max_columns}
     check_options(test_size=test_size, **{name: value for name, value in limits.items() if value is not None})
-    n_columns, targets = X.shape[1], read_targets(y, task)
-    if not targets:
+    n_columns = X.shape[1]
+    # Records, such as survival times, mean something only to the estimator.
+    is_records = estimator is not None and isinstance(y, np.ndarray) and y.dtype.names is not None
+    targets = [] if is_records else read_targets(y, task)
+    if not (targets or is_records):
         return np.zeros(n_columns)
     y, owner = np.asarray(y.toarray() if sparse.issparse(y) else y), np.arange(n_columns)
     if estimator is None:

@@ -1,7 +1,6 @@
 """A fitted model's own or permutation importances, for the columns that went in."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -115,4 +114,8 @@ def shuffle_order(n_rows: int, seed: int) -> Ints:
 
 
 def shuffled_importances(fitted: Any, X: Any, scorer: FoldScorer, seed: int) -> Floats:
-    return permutation_importances(partial(scorer.of_model, fitted), X, shuffle_order(X.shape[0], seed))
+    def loss(table: Any) -> float:
+        # A copy, since a step with copy=False writes into what it is given.
+        return scorer.of_model(fitted, table.copy("K") if isinstance(table, np.ndarray) else table)
+
+    return permutation_importances(loss, X, shuffle_order(X.shape[0], seed))
