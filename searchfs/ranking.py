@@ -83,6 +83,12 @@ class RankSelector(TableSelector):
         What ``rank`` returns.
     scores_, support_ : ndarray
         The scores and the chosen columns, in column order.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> RankSelector("f_test", k=2).fit(*load_iris(return_X_y=True)).get_feature_names_out().tolist()
+    ['x2', 'x3']
     """
 
     def __init__(
@@ -114,7 +120,13 @@ class RankSelector(TableSelector):
             check_number("threshold", self.threshold, Real)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Rank the columns of ``X`` and choose among them."""
+        """Rank the columns of ``X`` and choose among them.
+
+        Parameters
+        ----------
+        X, y
+            As for ``rank``.
+        """
         self._check_rule()
         table = Table(X)
         ranking = _ranking(table, y, WarmStart(self.method), self.task, self.random_state)

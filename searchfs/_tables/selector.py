@@ -31,7 +31,13 @@ class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self.support_
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns of ``X``, in the type that it came in."""
+        """The chosen columns of ``X``, in the type that it came in.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            A frame's columns are found by name if ``fit`` saw names, and any others by position.
+        """
         columns = np.flatnonzero(self._get_support_mask()).tolist()
         return Table(X).select(self._labels, columns, self._named, type(self).__name__)
 

@@ -38,11 +38,11 @@ def _scored(history: pd.DataFrame) -> pd.DataFrame:
     return history[history["status"].isin(["exact", "estimated"])] if "status" in history else history
 
 
-def _cloud(ax: "Axes", x: Any, y: Any) -> Any:
+def _scatter(ax: "Axes", x: Any, y: Any) -> Any:
     return ax.plot(x, y, ".", color=FAINT, markersize=4, markeredgewidth=0, rasterized=True, zorder=1)[0]
 
 
-def _show_losses(ax: "Axes", best: float, worst: float, sign: int) -> None:
+def _limit_losses(ax: "Axes", best: float, worst: float, sign: int) -> None:
     """Limit the view, lest a few terrible subsets flatten the rest."""
     if worst > best:
         margin = 0.06 * (worst - best)
@@ -57,9 +57,18 @@ def plot_front(
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """A front with its standard errors, ``history`` behind it, and the ``chosen`` (size, loss).
+    """A front with its standard errors.
 
-    A ``test_loss`` column, as from ``Result.test``, is drawn too.
+    Parameters
+    ----------
+    front : DataFrame
+        As ``Result.front``. A ``test_loss`` column, as from ``Result.test``, is drawn too.
+    history : DataFrame, optional
+        As ``Result.history``: the other subsets, drawn behind the front.
+    chosen : (int, float), optional
+        The size and loss of a point to mark.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
     """
     require("front", front, "n_features", "loss")
     ax, sign = axes(ax), _metric(front)[1]
@@ -80,8 +89,8 @@ def plot_front(
         largest, in_view = max(largest, chosen[0]), [*in_view, chosen[1]]
     if history is not None:
         near = _scored(history).query(f"{sizes.min()} <= n_features <= {1.3 * largest + 2}")
-        handles["other subsets"] = _cloud(ax, near["n_features"], sign * near["loss"])
-        _show_losses(ax, np.nanmin(in_view), np.nanmax([*in_view, near["loss"].quantile(0.75)]), sign)
+        handles["other subsets"] = _scatter(ax, near["n_features"], sign * near["loss"])
+        _limit_losses(ax, np.nanmin(in_view), np.nanmax([*in_view, near["loss"].quantile(0.75)]), sign)
     whole_ticks(ax, largest > WIDEST_LINEAR * sizes.min())
     label_axes(ax, "features", _metric(front)[0] if "test_loss" in front else _search_label(front))
     legend(ax, handles, "upper right" if sign > 0 else "lower right")
@@ -89,7 +98,15 @@ def plot_front(
 
 
 def plot_progress(history: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
-    """Each evaluation's loss in order, and the best so far among the sizes that may be answers."""
+    """Each evaluation's loss in order, and the best so far among the sizes that may be answers.
+
+    Parameters
+    ----------
+    history : DataFrame
+        As ``Result.history``.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     require("history", history, "n_features", "loss")
     ax, sign = axes(ax), _metric(history)[1]
     scored = _scored(history)
@@ -99,9 +116,9 @@ def plot_progress(history: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     )
     handles = {
         "best so far": ax.step(order, sign * best, where="post", color=MAIN)[0],
-        "each subset": _cloud(ax, order, sign * losses),
+        "each subset": _scatter(ax, order, sign * losses),
     }
-    _show_losses(ax, losses.min(), losses.quantile(0.98), sign)
+    _limit_losses(ax, losses.min(), losses.quantile(0.98), sign)
     whole_ticks(ax)
     label_axes(ax, "evaluations", _search_label(history))
     legend(ax, handles, "upper right" if sign > 0 else "lower right")
@@ -111,7 +128,17 @@ def plot_progress(history: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
 def plot_held_out(
     by_size: pd.DataFrame, all_features_loss: float = np.nan, *, ax: "Axes | None" = None
 ) -> "Axes":
-    """An assessment's search loss against its held-out loss. The gap is the search's optimism."""
+    """An assessment's search loss against its held-out loss. The gap is the search's optimism.
+
+    Parameters
+    ----------
+    by_size : DataFrame
+        As ``Assessment.by_size``.
+    all_features_loss : float, optional
+        The held-out loss with all features, drawn as a line.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     require("by_size", by_size, "n_features", "loss", "se", "search_loss")
     ax, (metric, sign) = axes(ax), _metric(by_size)
     sizes, losses, errors = by_size["n_features"], sign * by_size["loss"], by_size["se"]
@@ -129,7 +156,17 @@ def plot_held_out(
 
 
 def plot_anytime(curves: pd.DataFrame, value: str = "hypervolume", *, ax: "Axes | None" = None) -> "Axes":
-    """Each strategy's mean ``value`` as its budget is spent, with a band of one standard deviation."""
+    """Each strategy's mean as its budget is spent, with a band of one standard deviation.
+
+    Parameters
+    ----------
+    curves : DataFrame
+        As ``Comparison.curves``.
+    value : {"hypervolume", "loss"}, default="hypervolume"
+        The column to draw.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     require("curves", curves, "strategy", "seed", "spent", value)
     ax, (metric, sign) = axes(ax), _metric(curves) if value == "loss" else (value, 1)
     handles = {}
@@ -146,7 +183,7 @@ def plot_anytime(curves: pd.DataFrame, value: str = "hypervolume", *, ax: "Axes 
     ax.set_xlim(left=max(curves["spent"].max() / 100, 1))
     in_view = curves[curves["spent"] <= ax.get_xlim()[0]].groupby(["strategy", "seed"])[value].last().dropna()
     if value == "hypervolume" and len(in_view):
-        _show_losses(ax, in_view.median(), curves[value].max(), 1)
+        _limit_losses(ax, in_view.median(), curves[value].max(), 1)
     label_axes(ax, curves.attrs.get("unit", "evaluations"), metric)
     legend(ax, handles)
     return ax

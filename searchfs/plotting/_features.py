@@ -37,7 +37,19 @@ def _name_rows(ax: "Axes", names: Any, total: int) -> None:
 def plot_features(
     front: pd.DataFrame, chosen: int | None = None, *, top: int = 30, ax: "Axes | None" = None
 ) -> "Axes":
-    """Which features are in which point of a front, the most used first. ``chosen`` is a size to mark."""
+    """Which features are in which point of a front, the most used first.
+
+    Parameters
+    ----------
+    front : DataFrame
+        As ``Result.front``.
+    chosen : int, optional
+        A size to mark.
+    top : int, default=30
+        The most features to show.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     require("front", front, "n_features", "features")
     check_number("top", top, Integral, low=1)
     uses = Counter(name for names in front["features"] for name in names)
@@ -56,7 +68,17 @@ def plot_features(
 
 
 def plot_ranking(ranking: pd.DataFrame, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
-    """The scores from ``rank`` as bars, grey where the method would drop the feature."""
+    """Scores as bars, grey where the method would drop the feature.
+
+    Parameters
+    ----------
+    ranking : DataFrame
+        What ``rank`` returns.
+    top : int, default=30
+        The most features to show.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     require("ranking", ranking, "score", "keep")
     check_number("top", top, Integral, low=1)
     shown = ranking.head(top)
@@ -77,7 +99,17 @@ def plot_ranking(ranking: pd.DataFrame, *, top: int = 30, ax: "Axes | None" = No
 
 
 def plot_frequency(frequency: pd.Series, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
-    """An assessment's ``frequency`` as bars, without the features that were never chosen."""
+    """How often each feature was chosen, without those that never were.
+
+    Parameters
+    ----------
+    frequency : Series
+        As ``Assessment.frequency``.
+    top : int, default=30
+        The most features to show.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    """
     check_number("top", top, Integral, low=1)
     chosen = frequency[frequency > 0].sort_values(ascending=False, kind="stable")
     shown = chosen.head(top)
@@ -93,10 +125,18 @@ def plot_frequency(frequency: pd.Series, *, top: int = 30, ax: "Axes | None" = N
 def plot_correlation(
     X: Any, ranking: pd.DataFrame | None = None, *, top: int = 40, ax: "Axes | None" = None
 ) -> "Axes":
-    """The correlations of the numeric columns of ``X``.
+    """The correlations of the numeric columns of a table.
 
-    With ``ranking=rank(X, y, "correlated")``, each group is outlined, the largest first, and the column
-    that it keeps is in bold.
+    Parameters
+    ----------
+    X : DataFrame, array or sparse matrix
+        The table.
+    ranking : DataFrame, optional
+        ``rank(X, y, "correlated")``. Each group is outlined, the largest first, with its kept column in bold.
+    top : int, default=40
+        The most features to show.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
     """
     check_number("top", top, Integral, low=1)
     numbers = Table(X.toarray() if hasattr(X, "toarray") else X).as_pandas.select_dtypes(["number", "bool"])
