@@ -11,7 +11,10 @@ from searchfs._experiments.compare import compare
 from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import hypervolume
 from searchfs._metrics.losses import Loss
+from searchfs._tables.selector import KeepColumns
+from searchfs._utils.migration import register_old_modules
 from searchfs._utils.registry import list_strategies, list_warm_starts, register_strategy, register_warm_start
+from searchfs._utils.storage import publish
 from searchfs.api import minimize, search
 from searchfs.ranking import RankSelector, rank
 from searchfs.result import Result
@@ -25,6 +28,7 @@ __all__ = [
     "CrossValidation",
     "Holdout",
     "InSample",
+    "KeepColumns",
     "Loss",
     "RankSelector",
     "Result",
@@ -47,3 +51,6 @@ __all__ = [
     "strategies",
     "testing",
 ]
+
+publish(__name__, map(globals().get, __all__))
+register_old_modules()

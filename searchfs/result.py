@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from searchfs import plotting
-from searchfs._core.pareto import undominated
 from searchfs._evaluation.evaluators import Holdout, InSample, Split
 from searchfs._evaluation.fit_params import fit_params, weights_requested
 from searchfs._evaluation.problem import Params, Problem, make_problem
@@ -19,17 +18,18 @@ from searchfs._evaluation.refit import Fitter
 from searchfs._pipelines.restriction import Restriction
 from searchfs._results.display import result_page
 from searchfs._results.record import SearchRecord
-from searchfs._results.select import NAMED_RULES, Rule, check_rule, size_from_answer
+from searchfs._results.select import Rule, selected_row
 from searchfs._tables.selector import KeepColumns
-from searchfs._tables.table import Table, listing
-from searchfs._utils.arrays import Bools, Ints
+from searchfs._tables.table import Table
+from searchfs._utils.arrays import Bools
 from searchfs._utils.display import Displayed, Page
+from searchfs._utils.storage import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Result(Displayed):
+class Result(Stored, Displayed):
     """The chosen subset and the front that it was chosen from. It holds no data, and pickles.
 
     Attributes
@@ -49,10 +49,12 @@ class Result(Displayed):
         ``"finished"``, ``"stalled"``, ``"interrupted"``, or the criterion that fired (``"max_evals"``).
     """
 
+    _records: ClassVar = {"record": SearchRecord}
+
     def __init__(self, record: SearchRecord, rule: Rule) -> None:
         self.record = record
         self.n_evals, self.engine, self.stop_reason = record.n_evals, record.engine, record.stop_reason
-        row = self._row = self._row_by(rule)
+        row = self.row = selected_row(record, rule)
         self.columns = record.columns(row)
         self.features: list[Hashable] = record.names(self.columns)
         sizes, losses, errors = record.points(np.array([row]))
@@ -76,18 +78,17 @@ class Result(Displayed):
     @cached_property
     def by_size(self) -> pd.DataFrame:
         """The best subset of each allowed size: ``n_features``, ``loss``, ``se``, ``features``."""
-        return self.record.frame(self.record.answers)
+        return self.record.frame(self.record.front.by_size())
 
     @cached_property
     def front(self) -> pd.DataFrame:
         """The rows of ``by_size`` that beat every smaller subset."""
-        return self.record.frame(self._front_rows)
+        return self.record.frame(self.record.front.rows())
 
     @cached_property
     def history(self) -> pd.DataFrame:
         """Every evaluation in order, with a ``status``: exact, estimated, raced or failed."""
-        rows = np.arange(len(self.record.history))
-        return self.record.frame(rows).assign(status=self.record.statuses(rows))
+        return self.record.history_frame()
 
     @property
     def screened(self) -> pd.DataFrame:
@@ -143,48 +144,30 @@ class Result(Displayed):
         """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
         fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
-        return self.front.assign(test_loss=[fitter(self.record.columns(row), 0) for row in self._front_rows])
+        return self.front.assign(
+            test_loss=[fitter(self.record.columns(row), 0) for row in self.record.front.rows()]
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The front with its standard errors, the other subsets behind it, and the chosen point."""
-        return plotting.plot_front(self.front, self._trace, (self.n_features, self.loss), ax=ax)
+        return plotting.plot_front(
+            self.front, self.record.history_frame(names=False), (self.n_features, self.loss), ax=ax
+        )
 
     def plot_progress(self, ax: "Axes | None" = None) -> "Axes":
         """Each evaluation's loss in order, and the best so far."""
-        return plotting.plot_progress(self._trace, ax=ax)
+        return plotting.plot_progress(self.record.history_frame(names=False), ax=ax)
 
     def plot_features(self, ax: "Axes | None" = None) -> "Axes":
         """Which features are in which point of the front."""
         return plotting.plot_features(self.front, self.n_features, ax=ax)
 
     def _page(self) -> Page:
-        return result_page(self.record, self._front_rows, self._row)
-
-    @property
-    def _trace(self) -> pd.DataFrame:
-        """``history`` without the names, which for a long search take far more time and memory."""
-        rows = np.arange(len(self.record.history))
-        return self.record.frame(rows, names=False).assign(status=self.record.statuses(rows))
+        return result_page(self.record, self.row)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not isinstance(value, pd.DataFrame)}
-
-    @property
-    def _front_rows(self) -> Ints:
-        answers = self.record.answers
-        return answers[undominated(self.record.history.losses[answers].tolist())]
-
-    def _row_by(self, rule: Rule) -> int:
-        record = self.record
-        check_rule(rule, record.history.fold_losses.shape[1])
-        if isinstance(rule, str):
-            rows = self._front_rows
-            return int(rows[NAMED_RULES[rule](*record.points(rows))])
-        size = size_from_answer(rule(self.front.copy())) if callable(rule) else rule
-        sizes = record.points(record.answers)[0].tolist()
-        if size not in sizes:
-            raise ValueError(f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}.")
-        return int(record.answers[sizes.index(size)])
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not isinstance(value, pd.DataFrame)}
 
     def _problem(self, X: Any, y: Any, evaluator: Any, sample_weight: Any, params: Params) -> Problem:
         setup = self.record.setup

@@ -10,7 +10,7 @@ from searchfs._utils.checks import check_number
 
 __all__ = ["Criterion", "MaxEvals", "MaxTime", "Patience", "TargetLoss"]
 
-# searchfs.Run, which lives on a floor above this one.
+# searchfs.Run, which lives in a layer above this one.
 Run = Any
 
 
@@ -23,8 +23,20 @@ class Turn(NamedTuple):
     turns_left: int
 
 
+class Budget(NamedTuple):
+    """The most that a criterion still allows, and the evaluations that it is sure to allow."""
+
+    evals: float = math.inf
+    proposals: float = math.inf
+    seconds: float = math.inf
+    granted: float = 0
+
+
 class Criterion:
-    """The base of all criteria, which never fires. They hold no state, so one can serve many searches."""
+    """The base of all criteria, which never fires. They hold no state, so one can serve many searches.
+
+    A subclass defines ``__call__(run)``, and its ``name`` becomes ``Result.stop_reason``.
+    """
 
     name = "stop"
 
@@ -39,11 +51,8 @@ class Criterion:
         """From 0 to 1, if the end can be foreseen."""
         return None
 
-    def evals_left(self, run: Run) -> float:
-        return math.inf
-
-    def proposals_left(self, run: Run) -> float:
-        return math.inf
+    def budget(self, run: Run) -> Budget:
+        return Budget()
 
     def out_of_time(self, run: Run) -> bool:
         """Whether to stop in the middle of a batch."""
@@ -64,7 +73,14 @@ class Criterion:
 
 @dataclass(frozen=True)
 class MaxEvals(Criterion):
-    """Stop after exactly ``n`` distinct subsets; with ``repeats=True``, after ``n`` proposals."""
+    """Stop after exactly ``n`` distinct subsets; with ``repeats=True``, after ``n`` proposals.
+
+    Parameters
+    ----------
+    n : int
+    repeats : bool, default=False
+        Count a subset each time that it is proposed, as most papers do.
+    """
 
     n: int
     repeats: bool = False
@@ -79,27 +95,29 @@ class MaxEvals(Criterion):
         )
         return now - before, -((before - self.n) // run.turn.turns_left)
 
-    def _left(self, run: Run) -> int:
-        spent, share = self._spent_and_share(run)
-        return max(share - spent, 0)
-
     def __call__(self, run: Run) -> bool:
-        return not self._left(run)
+        spent, share = self._spent_and_share(run)
+        return spent >= share
 
     def progress(self, run: Run) -> float:
         spent, share = self._spent_and_share(run)
         return spent / share if share > 0 else 1.0
 
-    def evals_left(self, run: Run) -> float:
-        return math.inf if self.repeats else self._left(run)
-
-    def proposals_left(self, run: Run) -> float:
-        return self._left(run) if self.repeats else math.inf
+    def budget(self, run: Run) -> Budget:
+        spent, share = self._spent_and_share(run)
+        left = max(share - spent, 0)
+        return Budget(proposals=left, granted=left) if self.repeats else Budget(evals=left, granted=left)
 
 
 @dataclass(frozen=True)
 class MaxTime(Criterion):
-    """Stop within about one fit of ``seconds``, once a subset has been scored."""
+    """Stop within about one fit of ``seconds``, once a subset has been scored.
+
+    Parameters
+    ----------
+    seconds : float
+        For the whole call. Where an engine only estimates, up to half goes to confirming the front.
+    """
 
     seconds: float
     name = "max_time"
@@ -111,8 +129,11 @@ class MaxTime(Criterion):
         return bool(run.archive.has_success) and self.progress(run) >= 1
 
     def progress(self, run: Run) -> float:
-        share = (self.seconds - run.turn.elapsed) / run.turn.turns_left
+        share = (self.seconds - run.reserved_seconds - run.turn.elapsed) / run.turn.turns_left
         return float((run.elapsed - run.turn.elapsed) / share) if share > 0 else 1.0
+
+    def budget(self, run: Run) -> Budget:
+        return Budget(seconds=self.seconds)
 
     def out_of_time(self, run: Run) -> bool:
         return self(run)
@@ -120,7 +141,12 @@ class MaxTime(Criterion):
 
 @dataclass(frozen=True)
 class Patience(Criterion):
-    """Stop after the batch in which ``n`` evaluations have passed without a new best loss."""
+    """Stop after the batch in which ``n`` evaluations have passed without a new best loss.
+
+    Parameters
+    ----------
+    n : int
+    """
 
     n: int
     name = "patience"
@@ -135,7 +161,13 @@ class Patience(Criterion):
 
 @dataclass(frozen=True)
 class TargetLoss(Criterion):
-    """Stop after the batch in which an allowed subset reaches ``loss`` (minus the score, with a scorer)."""
+    """Stop after the batch in which a feasible subset reaches ``loss``.
+
+    Parameters
+    ----------
+    loss : float
+        Minus the score, with a scorer.
+    """
 
     loss: float
     name = "target_loss"
@@ -156,34 +188,32 @@ class _Function(Criterion):
 
 
 @dataclass(frozen=True)
-class _Either(Criterion):
+class _Pair(Criterion):
     first: Criterion
     second: Criterion
 
     def __call__(self, run: Run) -> bool:
         return self.reason(run) is not None
 
+    def out_of_time(self, run: Run) -> bool:
+        return (self.first.out_of_time(run) or self.second.out_of_time(run)) and self(run)
+
+    def _known_progress(self, run: Run) -> list[float]:
+        return [share for share in (self.first.progress(run), self.second.progress(run)) if share is not None]
+
+
+class _Either(_Pair):
     def reason(self, run: Run) -> str | None:
         return self.first.reason(run) or self.second.reason(run)
 
     def progress(self, run: Run) -> float | None:
         return max(self._known_progress(run), default=None)
 
-    def evals_left(self, run: Run) -> float:
-        return min(self.first.evals_left(run), self.second.evals_left(run))
-
-    def proposals_left(self, run: Run) -> float:
-        return min(self.first.proposals_left(run), self.second.proposals_left(run))
-
-    def out_of_time(self, run: Run) -> bool:
-        return self.first.out_of_time(run) or self.second.out_of_time(run)
-
-    def _known_progress(self, run: Run) -> list[float]:
-        return [share for share in (self.first.progress(run), self.second.progress(run)) if share is not None]
+    def budget(self, run: Run) -> Budget:
+        return Budget(*map(min, self.first.budget(run), self.second.budget(run)))
 
 
-@dataclass(frozen=True)
-class _Both(_Either):
+class _Both(_Pair):
     def reason(self, run: Run) -> str | None:
         first, second = self.first.reason(run), self.second.reason(run)
         return f"{first} and {second}" if first and second else None
@@ -191,17 +221,12 @@ class _Both(_Either):
     def progress(self, run: Run) -> float | None:
         return min(self._known_progress(run), default=None)
 
-    def evals_left(self, run: Run) -> float:
-        return max((part.evals_left(run) for part in self._waiting(run)), default=0)
-
-    def proposals_left(self, run: Run) -> float:
-        return max((part.proposals_left(run) for part in self._waiting(run)), default=0)
-
-    def out_of_time(self, run: Run) -> bool:
-        return super().out_of_time(run) and self(run)
-
-    def _waiting(self, run: Run) -> list[Criterion]:
-        return [part for part in (self.first, self.second) if not (run.n_evals and part(run))]
+    def budget(self, run: Run) -> Budget:
+        first, second = (
+            Budget(0, 0, part.budget(run).seconds) if run.n_evals and part(run) else part.budget(run)
+            for part in (self.first, self.second)
+        )
+        return Budget(*map(max, first, second))
 
 
 def as_criterion(stop: Callable[[Run], bool]) -> Criterion:

@@ -7,15 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from searchfs._core.batch import Subset
+from searchfs._core.loop import EvaluationLoop
 from searchfs._core.objective import Failures
-from searchfs._core.run import Run, StopSearch
+from searchfs._core.run import Run, SearchState, StopSearch
 from searchfs._core.space import Space
-from searchfs._core.turns import Strategy, StrategyFunction, take_turns, traits_of
+from searchfs._core.strategy import Strategy, StrategyFunction, run_in_turn, traits_of
 from searchfs._execution.workers import Workers
 from searchfs._utils.checks import check_number
 from searchfs.stop import MaxEvals
@@ -100,12 +101,11 @@ def _proposals(steps: list[StrategyFunction], name: str, case: _Case, timeout: f
     relevance = np.linspace(1, 0.1, n) if case.guided else None
     space = Space([(one,) for one in range(n)], case.min_size, case.max_size, [(n,)] * case.fixed, relevance)
     with Workers(case.loss, N_FOLDS, 1, Failures()) as objective, _global_generators_watched(name):
-        run = _WatchedRun(space, objective, np.random.default_rng(0))
-        watch, archive = run.watch, run.archive
+        state, watch = SearchState(EvaluationLoop(space, objective), np.random.default_rng(0)), _Watch()
         starts = [(0,), (0, 1, 2)] * case.guided
         turns = [_WatchedTurn(step, watch) for step in steps]
         ended = watch.follow(
-            lambda: take_turns(run, turns, MaxEvals(BUDGET), case.guided, (), starts), timeout
+            lambda: run_in_turn(state, turns, MaxEvals(BUDGET), case.guided, (), starts), timeout
         )
     if watch.swallowed:
         raise AssertionError(
@@ -121,7 +121,7 @@ def _proposals(steps: list[StrategyFunction], name: str, case: _Case, timeout: f
         raise AssertionError(
             f"{name} raised {watch.error!r} on a problem with {case.description}."
         ) from watch.error
-    return [archive.history.subset(row) for row in range(len(archive.history))]
+    return list(map(state.loop.archive.subset, range(state.loop.archive.n_rows)))
 
 
 @contextmanager
@@ -188,7 +188,7 @@ class _WatchedTurn(Strategy):
     def __call__(self, run: Run) -> None:
         self.watch.signals.clear()
         try:
-            self.strategy(run)
+            self.strategy(cast(Run, _WatchedRun(run, self.watch)))
         except Exception:
             self.watch.swallowed |= bool(self.watch.signals)
             raise
@@ -202,15 +202,15 @@ def _sleep_for_good() -> None:
     threading.Event().wait()
 
 
-class _WatchedRun(Run):
+@dataclass
+class _WatchedRun:
     """Reports each stop signal, and puts an abandoned strategy to sleep when it next touches the run."""
 
-    def __init__(self, *arguments: Any) -> None:
-        self.watch = _Watch()
-        super().__init__(*arguments)
+    _run: Run
+    _watch: _Watch
 
-    def __getattribute__(self, name: str) -> Any:
-        watch, member = super().__getattribute__("watch"), super().__getattribute__(name)
+    def __getattr__(self, name: str) -> Any:
+        watch, member = self._watch, getattr(self._run, name)
         if watch.abandoned:
             _sleep_for_good()
         if not callable(getattr(Run, name, None)) or name.startswith("_"):

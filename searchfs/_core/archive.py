@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from searchfs._core import racing
 from searchfs._core.batch import Batch, Subset
+from searchfs._core.front import Front
 from searchfs._core.history import History, Status
-from searchfs._core.pareto import beats, undominated
+from searchfs._core.pareto import beats
 from searchfs._core.sorted_index import SortedIndex
 from searchfs._core.space import Space
-from searchfs._utils.arrays import Floats, Ints
+from searchfs._utils.arrays import Bools, Floats, Ints
 
 # The row of the subset with no columns at all, which is never evaluated.
 EMPTY = -1
@@ -25,79 +27,115 @@ class Entry(NamedTuple):
     loss: float
 
 
+class Rows(NamedTuple):
+    """Some rows of an archive, as arrays. ``fold_losses`` is NaN where a race was lost before that fold."""
+
+    sizes: Ints
+    prices: Floats
+    feasible: Bools
+    fold_losses: Floats
+
+
 class Archive:
     """The memory of a search. ``subset in archive`` tells whether proposing it again would be free.
 
+    Each subset has a row, as in ``Result.history``, by which a strategy can read many at once.
+
     Attributes
     ----------
+    n_rows : int
     best_loss : float
-        The lowest loss of an allowed subset so far; ``inf`` before there is one.
+        The lowest loss of a feasible subset so far; ``inf`` before there is one.
+    improved_at : int
+        The number of evaluations at which that was reached.
     """
 
     def __init__(self, space: Space, n_folds: int) -> None:
         self._space = space
         self.history = History(space.n_features, n_folds)
+        self._front = Front(space.n_features, space.is_priced)
         # A subset's key is the XOR of its features' random 128-bit codes: as small for 20,000 features as
         # for 5, and one operation away from its neighbours' keys.
         draw = random.Random(0).getrandbits
         self._codes = [draw(128) for _ in range(space.n_features)]
         self._rows: dict[int, int] = {} if space.n_fixed else {0: EMPTY}
         self._older_rows = SortedIndex()
-        self._record_rows = np.full(space.n_features + 1, EMPTY)
-        self._record_losses = np.full(space.n_features + 1, np.inf)
-        self._n_listed = 0
-        self.n_unlisted = 0
+        self.n_rows = self.n_unlisted = self.improved_at = 0
         self.has_success = False
         self.best_loss = float("inf")
-        self.improved_at = 0
 
     def __len__(self) -> int:
-        return self._n_listed + self.n_unlisted
+        return self.n_rows + self.n_unlisted
 
-    def __contains__(self, subset: Subset) -> bool:
-        return self._row(subset) is not None
+    def __contains__(self, subset: Iterable[int]) -> bool:
+        return self._row(set(subset)) is not None
 
-    def loss(self, subset: Subset) -> float:
-        """The loss of a subset that was tried; ``inf`` if it failed or was raced out."""
-        if (row := self._row(subset)) is None:
+    def row(self, subset: Iterable[int]) -> int:
+        """The row of a subset that was tried."""
+        if (row := self._row(self._space.checked(subset))) is None:
             raise KeyError(subset)
-        return float(self.losses(np.array([row]))[0])
+        return row
+
+    def loss(self, subset: Iterable[int]) -> float:
+        """The loss of a subset that was tried; ``inf`` if it failed or was raced out."""
+        return float(self.losses(np.array([self.row(subset)]))[0])
+
+    def fold_losses(self, subset: Iterable[int]) -> Floats:
+        """Its loss on each fold: ``inf`` if it failed, and NaN on those that it did not reach in a race."""
+        row, known = self.row(subset), self.history.fold_losses
+        return np.full(known.shape[1], np.inf) if row == EMPTY else known[row].copy()
 
     def by_size(self) -> list[Entry]:
-        """The best subset of each allowed size, with its loss, by rising size."""
-        return self._entries(self.record_rows())
+        """The best feasible subset of each size, with its loss, by rising size."""
+        return self._entries(self.size_rows())
 
     def front(self) -> list[Entry]:
-        """Those of ``by_size`` that beat every smaller one."""
+        """The feasible subsets that beat every cheaper one, by rising price."""
         return self._entries(self.front_rows())
 
     @property
     def best(self) -> Entry | None:
-        """The best allowed subset so far."""
+        """The best feasible subset so far."""
         rows = self.front_rows()
         return self._entries(rows[-1:])[0] if len(rows) else None
 
     def entries(self) -> list[Entry]:
         """Every subset scored on all folds, in the order proposed."""
-        return self._entries(np.flatnonzero(self.history.status[: self._n_listed] <= Status.ESTIMATED))
+        return self._entries(np.flatnonzero(self.history.status[: self.n_rows] <= Status.ESTIMATED))
 
-    def n_listed_allowed(self) -> int:
-        sizes = self.history.sizes[: self._n_listed]
-        return int(np.count_nonzero((sizes >= self._space.min_size) & (sizes <= self._space.max_size)))
-
-    def record_rows(self) -> Ints:
-        rows = self._record_rows[self._space.min_size : self._space.max_size + 1]
-        return rows.compress(rows != EMPTY)
+    def size_rows(self) -> Ints:
+        """The rows of ``by_size``."""
+        return self._front.by_size()
 
     def front_rows(self) -> Ints:
-        rows = self.record_rows()
-        return rows[undominated(self.history.losses[rows].tolist())]
+        """The rows of ``front``."""
+        return self._front.rows()
+
+    def subset(self, row: int) -> Subset:
+        """The subset in a row."""
+        return self.history.subset(row)
+
+    def read(self, rows: Ints) -> Rows:
+        """The ``sizes``, ``prices``, ``feasible`` and ``fold_losses`` of an array of rows."""
+        return Rows(*(getattr(self.history, name)[rows] for name in Rows._fields))
 
     def losses(self, rows: Ints) -> Floats:
+        """``loss`` for an array of rows."""
         if not len(self.history):
             return np.full(len(rows), np.inf)
         usable = (rows != EMPTY) & (self.history.status[rows] <= Status.ESTIMATED)
         return np.where(usable, self.history.losses[rows], np.inf)
+
+    def estimates(self, rows: Ints) -> Floats:
+        """``losses``, but for a subset that was raced out, what its folds so far predict."""
+        losses, history = self.losses(rows), self.history
+        partial = (history.status[rows] == Status.RACED) & np.isfinite(history.losses[rows])
+        if partial.any():
+            losses[partial] = racing.estimated_losses(history, self.front_rows(), rows[partial])[0]
+        return losses
+
+    def n_feasible(self) -> int:
+        return int(np.count_nonzero(self.history.feasible[: self.n_rows])) + self.n_unlisted
 
     def admit(self, batch: Batch, budget: float) -> tuple[Ints, list[int]]:
         """Give rows to at most ``budget`` new subsets.
@@ -122,34 +160,37 @@ class Archive:
                 new.append(place)
             rows.append(row)
         if new:
-            self.history.append(batch if len(new) == len(batch) else batch.take(new))
+            batch = batch if len(new) == len(batch) else batch.take(new)
+            self.history.append(batch, self._space.price(batch), self._space.feasible(batch))
         return np.array(rows, dtype=np.intp), new
 
     def record(self, rows: Ints, fold_losses: Floats, status: Status) -> None:
-        """Store scores. Admitted rows must come here in order."""
-        losses = self.history.write(rows, fold_losses, status)
-        self._n_listed = max(self._n_listed, int(rows.max()) + 1)
-        sizes = self.history.sizes[rows]
-        contenders = (losses < self._record_losses[sizes]) & (self.history.status[rows] == status)
-        for place in contenders.nonzero()[0].tolist():
-            size, loss = int(sizes[place]), float(losses[place])
-            if beats(loss, self._record_losses[size]):
-                self._record_rows[size], self._record_losses[size] = rows[place], loss
-                self.has_success = True
-                if self._space.allows(size) and beats(loss, self.best_loss):
-                    self.best_loss, self.improved_at = loss, max(len(self) - len(rows) + place + 1, 0)
+        """Store scores. Admitted rows must come here, or to ``keep``, in order."""
+        history = self.history
+        losses = history.write(rows, fold_losses, status)
+        self.keep(rows)
+        complete = history.status[rows] == status
+        self.has_success = self.has_success or bool(complete.any())
+        losses = np.where(complete & history.feasible[rows], losses, np.inf)
+        for place in self._front.offer(rows, history.sizes[rows], history.prices[rows], losses):
+            if beats(loss := float(losses[place]), self.best_loss):
+                self.best_loss, self.improved_at = loss, max(len(self) - len(rows) + place + 1, 0)
+
+    def keep(self, rows: Ints) -> None:
+        """Count admitted rows as evaluations."""
+        self.n_rows = max(self.n_rows, int(rows.max()) + 1)
 
     def drop_unscored(self) -> None:
         """Forget the admitted subsets that a stop or an interrupt left without a score."""
-        if len(self.history) > self._n_listed:
-            self.history.truncate(self._n_listed)
-        while len(self._rows) + len(self._older_rows) > self._n_listed + (not self._space.n_fixed):
+        if len(self.history) > self.n_rows:
+            self.history.truncate(self.n_rows)
+        while len(self._rows) + len(self._older_rows) > self.n_rows + (not self._space.n_fixed):
             self._rows.popitem()
         if len(self._rows) > LONGEST_DICT:
             self._older_rows.add(self._rows)
             self._rows.clear()
 
-    def _row(self, subset: Subset) -> int | None:
+    def _row(self, subset: Iterable[int]) -> int | None:
         row = self._rows.get(key := self._key(subset))
         return self._older_rows.get(key) if row is None and self._older_rows else row
 
@@ -157,7 +198,4 @@ class Archive:
         return reduce(xor, map(self._codes.__getitem__, subset), 0)
 
     def _entries(self, rows: Ints) -> list[Entry]:
-        losses = self.history.losses[rows].tolist()
-        return [
-            Entry(self.history.subset(row), loss) for row, loss in zip(rows.tolist(), losses, strict=True)
-        ]
+        return list(map(Entry, map(self.subset, rows.tolist()), self.history.losses[rows].tolist()))

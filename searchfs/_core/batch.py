@@ -55,6 +55,10 @@ class Batch(Sequence[Subset]):
         return [n_base + len(flips) - 2 * len(shared(flips)) for flips in self.flips]
 
     @cached_property
+    def size_array(self) -> Ints:
+        return np.array(self.sizes, np.intp)
+
+    @cached_property
     def packed(self) -> tuple[Ints, Ints, Ints]:
         """``base, flips, offsets`` for kernels: subset i flips ``flips[offsets[i]:offsets[i + 1]]``."""
         offsets = np.fromiter(accumulate(map(len, self.flips), initial=0), np.intp, len(self) + 1)

@@ -1,6 +1,5 @@
 """Going through more subsets than could be listed, and nominating the few worth keeping."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, combinations, islice
@@ -8,12 +7,13 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
+from searchfs._core.front import Front
 from searchfs._core.objective import Sweep
-from searchfs._core.pareto import beats, tied_for_best
 from searchfs._core.space import Space, count_subsets
-from searchfs._utils.arrays import Array, Floats
+from searchfs._utils.arrays import Array
 
 BATCH, BLOCK = 2**12, 2**16
+_PLACES = np.arange(BLOCK)
 
 
 def batches_by_size(space: Space) -> Iterator[Batch]:
@@ -24,34 +24,13 @@ def batches_by_size(space: Space) -> Iterator[Batch]:
         yield Batch(flips)
 
 
-class Records:
-    """The lowest loss seen at each size."""
-
-    def __init__(self) -> None:
-        self._losses: dict[int, float] = {}
-
-    def broken_by(self, losses: Floats, sizes: Array) -> list[int]:
-        """The places of the losses that set a new record."""
-        smallest = int(sizes.min())
-        standing = np.array([self._losses.get(size, math.inf) for size in range(smallest, sizes.max() + 1)])
-        contenders = np.flatnonzero(losses < standing[sizes - smallest])
-        places = []
-        for size in np.unique(sizes[contenders]).tolist():
-            rivals = contenders[sizes[contenders] == size]
-            place = int(rivals[tied_for_best(losses[rivals])[0]])
-            if beats(losses[place], standing[size - smallest]):
-                self._losses[size] = losses[place]
-                places.append(place)
-        return places
-
-
 def swept(space: Space, sweep: Sweep) -> Iterator[tuple[int, Batch]]:
     """For each block of subsets, how many it had and those that set a record.
 
     ``sweep(base, candidates, low, high)`` scores ``base`` with every ``low`` to ``high`` of the
     candidates, in dictionary order: (), (0,), (0, 1), (1,).
     """
-    records = Records()
+    front = Front(space.n_features)
     columns = [column for (column,) in space.members]
     pending: list[tuple[Subset, int]] = [((), 0)]
     while pending:
@@ -63,9 +42,10 @@ def swept(space: Space, sweep: Sweep) -> Iterator[tuple[int, Batch]]:
             pending += [(prefix, start + 1), ((*prefix, start), start + 1)]
         elif count:
             losses = sweep(space.columns(prefix), tuple(columns[start:]), low, high)
-            places = records.broken_by(losses, _sizes_in_order(n_left, low, high) + len(prefix))
+            sizes = _sizes_in_order(n_left, low, high) + len(prefix)
+            places = front.offer(_PLACES, sizes, sizes, losses)
             tails = (_subset_at(place, start, space.n_features, low, high) for place in places)
-            yield count, Batch([prefix + tail for tail in tails])
+            yield count, Batch(sorted((prefix + tail for tail in tails), key=len))
 
 
 @lru_cache(maxsize=512)

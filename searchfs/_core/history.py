@@ -2,14 +2,14 @@
 
 import math
 from array import array
-from collections.abc import Sequence
 from enum import IntEnum
 from itertools import accumulate, chain, islice
+from typing import Any
 
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset, flip
-from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs._utils.arrays import Array, Bools, Floats, Ints
 
 
 class Status(IntEnum):
@@ -22,11 +22,15 @@ class Status(IntEnum):
 class History:
     """A row for each subset. The arrays have spare rows beyond ``len(history)``."""
 
+    ARRAYS = ("sizes", "prices", "feasible", "status", "losses", "fold_losses")
+
     def __init__(self, n_features: int, n_folds: int) -> None:
         self._bases: list[Subset] = []
         self._flips = array(np.min_scalar_type(n_features).char)
         self._offsets = array("Q", [0])
         self.sizes = np.zeros(0, np.int32)
+        self.prices: Floats = np.zeros(0)
+        self.feasible: Bools = np.zeros(0, bool)
         self.status = np.zeros(0, np.int8)
         self.losses: Floats = np.zeros(0)
         self.fold_losses: Floats = np.zeros((0, n_folds))
@@ -37,7 +41,7 @@ class History:
     def subset(self, row: int) -> Subset:
         return flip(self._bases[row], self._flips[self._offsets[row] : self._offsets[row + 1]])
 
-    def append(self, batch: Batch) -> None:
+    def append(self, batch: Batch, prices: Floats, feasible: Bools) -> None:
         """Add rows that have no fold scored yet."""
         start, end = len(self), len(self) + len(batch)
         if end > len(self.losses):
@@ -45,7 +49,8 @@ class History:
         self._bases += [batch.base] * len(batch)
         self._flips.extend(chain.from_iterable(batch.flips))
         self._offsets.extend(islice(accumulate(map(len, batch.flips), initial=self._offsets[-1]), 1, None))
-        self.sizes[start:end] = batch.sizes
+        self.sizes[start:end], self.prices[start:end] = batch.size_array, prices
+        self.feasible[start:end] = feasible
         self.status[start:end] = Status.RACED
         self.losses[start:end] = self.fold_losses[start:end] = np.nan
 
@@ -61,8 +66,8 @@ class History:
             larger[: len(self)] = values[: len(self)]
             return larger
 
-        self.sizes, self.status = resized(self.sizes), resized(self.status)
-        self.losses, self.fold_losses = resized(self.losses), resized(self.fold_losses)
+        for name in self.ARRAYS:
+            setattr(self, name, resized(getattr(self, name)))
 
     def write(self, rows: Ints, fold_losses: Floats, status: Status) -> Floats:
         """Store what is known of ``rows`` and return their losses; ``status`` goes to the complete ones."""
@@ -77,12 +82,13 @@ class History:
         self.losses[rows] = losses
         return losses
 
-    def standard_errors(self, rows: Sequence[int] | Ints) -> Floats:
-        """SD over the folds / sqrt(folds); NaN with one split, or with folds missing or failed."""
-        fold_losses = self.fold_losses[np.asarray(rows, dtype=np.intp)]
-        n_folds = fold_losses.shape[1]
-        if n_folds == 1:
-            return np.full(len(rows), np.nan)
-        with np.errstate(invalid="ignore"):
-            errors: Floats = fold_losses.std(axis=1, ddof=1) / math.sqrt(n_folds)
-        return errors
+    def to_dict(self) -> dict[str, Any]:
+        arrays = {name: getattr(self, name)[: len(self)] for name in self.ARRAYS}
+        return {"bases": self._bases, "flips": self._flips, "offsets": self._offsets, **arrays}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "History":
+        history = cls(0, 0)
+        history._bases, history._flips, history._offsets = stored["bases"], stored["flips"], stored["offsets"]
+        vars(history).update({name: stored[name] for name in cls.ARRAYS})
+        return history

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,18 @@ class Failures:
         self.first = self.first or error
 
 
+class Rung(NamedTuple):
+    """One stage of a race: an objective on some of its folds.
+
+    The search's own objective adds to a subset's fold losses. Any other is a cheaper stand-in, whose losses
+    only pick the ``n_kept`` that go on.
+    """
+
+    objective: "Objective"
+    folds: Sequence[int]
+    n_kept: int = 0
+
+
 class Objective(ABC):
     """Losses of subsets of the table's columns, fold by fold.
 
@@ -49,6 +62,10 @@ class Objective(ABC):
     def sweeper(self, columns: Subset) -> Sweep | None:
         """A far faster way to go through every subset of ``columns``, if there is one."""
         return None
+
+    def stand_ins(self, batch: Batch) -> Sequence[Rung]:
+        """Cheaper objectives on which a race of this batch may begin, the cheapest first."""
+        return ()
 
     @abstractmethod
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
@@ -81,6 +98,9 @@ class Layer(Objective):
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         return self.inner.sweeper(columns)
+
+    def stand_ins(self, batch: Batch) -> Sequence[Rung]:
+        return self.inner.stand_ins(batch)
 
     def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         return self.inner.importances(columns, between_fits)

@@ -1,42 +1,58 @@
-"""Racing over folds: who goes on to the next one."""
+"""A race is a ladder of objectives, cheapest first. Here is who goes on from one rung to the next."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from searchfs._core.archive import Archive
-from searchfs._core.history import Status
+from searchfs._core.batch import Batch
+from searchfs._core.history import History, Status
+from searchfs._core.objective import Objective, Rung
 from searchfs._core.similarity import Landmarks
 from searchfs._utils.arrays import Floats, Ints
 
 FEWEST_FINALISTS, MOST_FINALISTS = 2, 3
 N_PRECEDENTS = 64
 # A subset stays in the race if it trails the front by less than this many median errors of its estimate.
-BENEFIT_OF_DOUBT = 1.2
+TOLERANCE = 1.2
 
 
-def survivors(archive: Archive, rows: Ints, n_scored: int, against_front: bool) -> Ints:
-    """Those of ``rows`` that go on after ``n_scored`` folds, in their order: about half, or fewer."""
-    history = archive.history
-    rows = rows[history.status[rows] != Status.FAILED]
-    half = (len(rows) + 1) // 2
-    if against_front and len(rows) and len(archive.record_rows()):
-        losses, error = estimated_losses(archive, rows)
-        scores = losses - _losses_to_beat(archive, rows, losses)
-        doubt = BENEFIT_OF_DOUBT * error * np.sqrt((history.fold_losses.shape[1] - n_scored) / n_scored)
-        kept = int(np.clip(np.count_nonzero(scores <= doubt), 1, max(half, MOST_FINALISTS)))
+def ladder(objective: Objective, batch: Batch, folds: Sequence[int]) -> Iterator[Rung]:
+    """The objective's stand-ins, then the objective on its first fold, on two, and so on, short of all."""
+    yield from objective.stand_ins(batch)
+    yield from (Rung(objective, folds[:count]) for count in range(1, len(folds)))
+
+
+def lowest(scores: Floats, count: int) -> Ints:
+    """The places of the ``count`` lowest, in their own order."""
+    return np.sort(np.argsort(scores, kind="stable")[:count])
+
+
+def survivors(history: History, front: Ints, rows: Ints, folds: Sequence[int]) -> Ints:
+    """The places of those ``rows`` that go on after ``folds``: about half, or fewer.
+
+    They are measured against the ``front``, or if that is empty, against each other.
+    """
+    places = np.flatnonzero(history.status[rows] != Status.FAILED)
+    rows, half = rows[places], (len(places) + 1) // 2
+    if len(front) and len(rows):
+        losses, error = estimated_losses(history, front, rows)
+        scores = losses - _losses_to_beat(history, front, rows, losses)
+        margin = TOLERANCE * error * np.sqrt((history.fold_losses.shape[1] - len(folds)) / len(folds))
+        count = int(np.clip(np.count_nonzero(scores <= margin), 1, max(half, MOST_FINALISTS)))
     else:
-        scores, kept = history.fold_losses[rows, :n_scored].mean(axis=1), max(half, FEWEST_FINALISTS)
-    going_on: Ints = rows[np.sort(np.argsort(scores, kind="stable")[:kept])]
-    return going_on
+        scores, count = history.fold_losses[rows][:, folds].mean(axis=1), max(half, FEWEST_FINALISTS)
+    return places[lowest(scores, count)]
 
 
-def estimated_losses(archive: Archive, rows: Ints) -> tuple[Floats, float]:
+def estimated_losses(history: History, front: Ints, rows: Ints) -> tuple[Floats, float]:
     """What partly scored ``rows`` would get on all folds, and the median error with half of them scored.
 
     Each fold is taken to be as much easier or harder than the mean as it was for similar subsets.
     """
-    history = archive.history
     complete = np.flatnonzero(history.status[: len(history)] <= Status.ESTIMATED)
-    precedents = np.union1d(complete[-N_PRECEDENTS:], archive.front_rows()[-N_PRECEDENTS:])
+    precedents = np.union1d(complete[-N_PRECEDENTS:], front[-N_PRECEDENTS:])
+    if not len(precedents):
+        return history.losses[rows], 0.0
     subsets = [history.subset(row) for row in (*precedents.tolist(), *rows.tolist())]
     count, n_folds = len(precedents), history.fold_losses.shape[1]
     similarity = Landmarks(subsets[:count]).similarity(subsets)
@@ -49,14 +65,13 @@ def estimated_losses(archive: Archive, rows: Ints) -> tuple[Floats, float]:
     return np.nanmean(history.fold_losses[rows] - expected[count:], axis=1), float(error)
 
 
-def _losses_to_beat(archive: Archive, rows: Ints, losses: Floats) -> Floats:
-    """What the front achieves with no more features than each of ``rows``."""
-    history, front = archive.history, archive.front_rows()
-    sizes = history.sizes[rows]
-    # Where there is no front yet, the candidates are each other's measure.
-    order = np.lexsort((losses, sizes))
+def _losses_to_beat(history: History, front: Ints, rows: Ints, losses: Floats) -> Floats:
+    """What the front achieves at no higher price than each of ``rows``."""
+    prices = history.prices[rows]
+    # Below the front's lowest price, the candidates are each other's measure.
+    order = np.lexsort((losses, prices))
     to_beat = np.empty(len(rows))
     to_beat[order] = np.minimum.accumulate(losses[order])
-    places = np.searchsorted(history.sizes[front], sizes, side="right") - 1
+    places = np.searchsorted(history.prices[front], prices, side="right") - 1
     to_beat[places >= 0] = history.losses[front[places[places >= 0]]]
     return to_beat

@@ -1,7 +1,9 @@
 """What a strategy holds: the way to have subsets scored."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,25 +11,47 @@ import numpy as np
 from numpy.random import Generator
 
 from searchfs._core import enumeration
-from searchfs._core.archive import EMPTY, Archive
+from searchfs._core.archive import EMPTY
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.evaluation_loop import EvaluationLoop
+from searchfs._core.front import Front
 from searchfs._core.history import Status
-from searchfs._core.objective import Objective, Sweep
+from searchfs._core.loop import EvaluationLoop
+from searchfs._core.objective import Sweep
 from searchfs._core.pareto import winner
-from searchfs._core.space import Space
+from searchfs._core.space import Subsets
 from searchfs._utils.arrays import Floats, Ints
 from searchfs.stop import Criterion, Turn
-
-Subsets = Iterable[Iterable[int]]
 
 STALL_CALLS = 1_000
 LONGEST_LISTING = 2**17
 LONGEST_SWEEP = 2**33
 
+Callback = Callable[["Run"], object]
+
 
 class StopSearch(BaseException):
     """Ends a strategy's turn. Not an ``Exception``, so that foreign ``except`` clauses let it through."""
+
+
+@dataclass
+class SearchState:
+    """What the strategies of one search share, and the core's own controls."""
+
+    loop: EvaluationLoop
+    rng: Generator
+    started: float = field(default_factory=time.perf_counter)
+    after_batch: Sequence[Callback] = ()
+    after_fit: Sequence[Callback] = ()
+    n_proposals: int = 0
+    reserved_seconds: float = 0.0
+    recommended: Subset | None = None
+
+    @cached_property
+    def sweep(self) -> Sweep | None:
+        space = self.loop.space
+        if any(len(columns) > 1 for columns in space.members):
+            return None
+        return self.loop.objective.sweeper(space.columns(tuple(range(space.n_features))))
 
 
 class Run:
@@ -36,9 +60,9 @@ class Run:
     Attributes
     ----------
     space : Space
-        The bounds, and the moves ``sample``, ``neighbour``, ``crossover`` and ``repair``.
+        The bounds, the prices and the moves.
     archive : Archive
-        What was tried: ``subset in archive``, ``best``, ``front()``, ``by_size()``.
+        What was tried, and the best of it.
     rng : numpy.random.Generator
         The only source of chance that a strategy may use.
     starts : list of subsets
@@ -47,36 +71,32 @@ class Run:
         Those of ``starts`` that were chosen as subsets, and not merely cut from a ranking.
     racing : bool
         Whether ``race`` and ``best_of`` drop poor candidates early.
+    n_folds : int
     cost : float or None
         An engine's rough seconds for one evaluation, from counts. None when each is a real fit.
+    turn : named tuple
+        The ``n_evals``, ``n_proposals`` and ``elapsed`` at which this strategy began.
     """
 
     def __init__(
         self,
-        space: Space,
-        objective: Objective,
-        rng: Generator,
-        *,
-        callbacks: Sequence[Callable[["Run"], object]] = (),
-        started: float | None = None,
+        state: SearchState,
+        stop: Criterion | None,
+        starts: Sequence[Subset] = (),
+        given: Sequence[Subset] = (),
+        racing: bool = False,
+        turns_left: int = 1,
+        planned_evals: int | None = None,
     ) -> None:
-        self.space, self.rng, self.cost = space, rng, objective.cost
-        self.archive = Archive(space, objective.n_folds)
-        self.starts: list[Subset] = []
-        self.given: list[Subset] = []
-        self.racing, self.n_folds = False, objective.n_folds
-        self.n_proposals = 0
-        self.on_work: Callable[[Run], object] = lambda run: None
-        self._objective, self._callbacks = objective, callbacks
-        self._loop = EvaluationLoop(space, objective, self.archive, self._between_fits)
-        self._started = time.perf_counter() if started is None else started
-        self.begin_turn(Criterion())
-
-    def begin_turn(self, stop: Criterion, turns_left: int = 1, planned_evals: int | None = None) -> None:
-        """Hand the run to the next strategy. The core calls this; a strategy does not."""
+        self._state, self._loop = state, state.loop
+        self.space, self.archive, self.rng = state.loop.space, state.loop.archive, state.rng
+        self.cost, self.n_folds = state.loop.objective.cost, state.loop.objective.n_folds
+        self.starts, self.given, self.racing = list(starts), list(given), racing
+        self._stop = Criterion() if stop is None else stop
+        self._planned_evals, self._idle_calls = planned_evals, 0
         self.turn = Turn(self.n_evals, self.n_proposals, self.elapsed if self.n_evals else 0.0, turns_left)
-        self._stop, self._planned_evals, self._idle_calls = stop, planned_evals, 0
-        self.stop_reason = stop.reason(self) if self.n_evals else None
+        self.stop_reason = self._stop.reason(self) if self.n_evals else None
+        state.loop.between_fits = self._between_fits
 
     @property
     def n_evals(self) -> int:
@@ -84,14 +104,35 @@ class Run:
         return len(self.archive)
 
     @property
+    def n_proposals(self) -> int:
+        """Subsets proposed so far, repeats included."""
+        return self._state.n_proposals
+
+    @property
     def elapsed(self) -> float:
         """Seconds since the search began."""
-        return time.perf_counter() - self._started
+        return time.perf_counter() - self._state.started
+
+    @property
+    def reserved_seconds(self) -> float:
+        """The part of a time limit that is set aside for the real estimator to confirm the front."""
+        return self._state.reserved_seconds
+
+    @property
+    def time_limit(self) -> float:
+        """The seconds after which the search is sure to stop; ``inf`` if there are none."""
+        return self._stop.budget(self).seconds
 
     @property
     def evals_left(self) -> float:
         """How many new subsets this strategy may still have scored; ``inf`` if no count limits it."""
-        return min(self._stop.evals_left(self), self._stop.proposals_left(self))
+        budget = self._stop.budget(self)
+        return min(budget.evals, budget.proposals)
+
+    @property
+    def evals_granted(self) -> float:
+        """How many it is sure to get: 0 if a time limit or another criterion may stop it first."""
+        return self._stop.budget(self).granted if self.has_budget else math.inf
 
     @property
     def has_budget(self) -> bool:
@@ -110,26 +151,23 @@ class Run:
         return self.space.relevance
 
     @property
+    def n_untried(self) -> int:
+        """How many feasible subsets are left."""
+        return self.space.n_subsets - self.archive.n_feasible()
+
+    @property
     def exhausted(self) -> bool:
-        """Whether every allowed subset has been tried."""
-        archive, total = self.archive, self.space.n_subsets
-        return len(archive) >= total and archive.n_listed_allowed() + archive.n_unlisted >= total
+        """Whether every feasible subset has been tried."""
+        return self.n_evals >= self.space.n_subsets and self.n_untried <= 0
 
     @property
     def can_sweep(self) -> bool:
         """Whether ``evaluate_all`` would take well under a microsecond a subset."""
-        return self.space.n_subsets <= min(LONGEST_SWEEP, self.evals_left) and self._sweep is not None
-
-    @cached_property
-    def _sweep(self) -> Sweep | None:
-        space = self.space
-        if any(len(columns) > 1 for columns in space.members):
-            return None
-        return self._objective.sweeper(space.columns(tuple(range(space.n_features))))
+        return self.space.n_subsets <= min(LONGEST_SWEEP, self.evals_left) and self._state.sweep is not None
 
     def evaluate(self, subsets: Subsets) -> Floats:
         """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free."""
-        return self.archive.losses(self._submit(self._as_batch(subsets)))
+        return self.archive.losses(self._submit(self.space.as_batch(subsets)))
 
     def evaluate_masks(self, matrix: Any) -> Floats:
         """``evaluate`` for a subsets x features matrix of booleans, or of 0 and 1."""
@@ -143,27 +181,26 @@ class Run:
 
     def additions(self, subset: Iterable[int]) -> Floats:
         """The losses of ``space.additions(subset)``: one for each absent feature, in order."""
-        return self.evaluate(self.space.additions(self.space.checked(subset)))
+        return self.evaluate(self.space.additions(subset))
 
     def removals(self, subset: Iterable[int]) -> Floats:
         """The losses of ``space.removals(subset)``: one for each present feature, in order."""
-        return self.evaluate(self.space.removals(self.space.checked(subset)))
+        return self.evaluate(self.space.removals(subset))
 
     def best_of(self, subsets: Subsets) -> Subset:
         """The lowest loss; among ties the smaller subset, then the earlier. It races if racing is on."""
-        batch = self._as_batch(subsets)
+        batch = self.space.as_batch(subsets)
         if not len(batch):
             raise ValueError("best_of takes at least one subset; got none.")
         rows = self._submit(batch, race=self.racing)
-        sizes = self.archive.history.sizes[rows] if self.n_evals else np.zeros(len(rows))
-        return batch[winner(self.archive.losses(rows), sizes)]
+        return batch[winner(self.archive.losses(rows), batch.size_array)]
 
     def race(self, subsets: Subsets) -> tuple[list[Subset], Floats]:
         """The subsets that stay closest to the front fold after fold, and their losses on all folds.
 
         With racing off, all of them survive.
         """
-        batch = self._as_batch(subsets)
+        batch = self.space.as_batch(subsets)
         rows = self._submit(batch, race=self.racing, against_front=True)
         places = np.arange(len(rows))
         if self.racing and self.n_evals:
@@ -178,25 +215,27 @@ class Run:
         subset = self.space.checked(subset)
         self._raise_if_stopped()
         columns = self.space.columns(subset)
-        values = self._objective.importances(columns, self._between_fits)
+        values = self._loop.objective.importances(columns, self._between_fits)
         if values is None:
             return self.removals(subset)
         of_column = dict(zip(columns, values.tolist(), strict=True))
         return np.array([sum(of_column[column] for column in self.space.members[one]) for one in subset])
 
     def evaluate_all(self) -> None:
-        """Score every allowed subset. Of very many, the archive keeps only those that set a record."""
-        archive = self.archive
+        """Score every feasible subset. Of very many, the archive keeps only those that set a record."""
+        archive, state = self.archive, self._state
         is_huge = min(self.space.n_subsets, self.evals_left) > LONGEST_LISTING
-        if is_huge and self.can_sweep and self._sweep:
-            for n_swept, nominees in enumeration.swept(self.space, self._sweep):
+        if is_huge and self.can_sweep and state.sweep:
+            for n_swept, nominees in enumeration.swept(self.space, state.sweep):
                 self._raise_if_stopped()
-                self._skip(n_swept - len(nominees))
+                self._idle_calls = 0
+                state.n_proposals += n_swept - len(nominees)
+                archive.n_unlisted += n_swept - len(nominees)
                 self._submit(nominees)
-            # The sweep has counted again what an earlier strategy had tried.
-            archive.n_unlisted = self.space.n_subsets - archive.n_listed_allowed()
+            # The sweep has counted again what was tried before it.
+            archive.n_unlisted += self.n_untried
             return
-        records, is_first = enumeration.Records(), not self.n_evals
+        front, is_first = Front(self.space.n_features, self.space.is_priced), not self.n_evals
         for batch in enumeration.batches_by_size(self.space):
             self._idle_calls = 0
             if not is_huge:
@@ -205,17 +244,15 @@ class Run:
             self._raise_if_stopped()
             batch = batch if is_first else Batch([subset for subset in batch if subset not in archive])
             batch = batch[: int(min(len(batch), self.evals_left))]
-            self._loop.score_keeping_records(batch, records)
-            self.n_proposals += len(batch)
+            self._loop.score_keeping_records(batch, front)
+            state.n_proposals += len(batch)
             self._end_batch()
 
-    def _skip(self, count: int) -> None:
-        self._idle_calls = 0
-        self.n_proposals += count
-        self.archive.n_unlisted += count
-
-    def _as_batch(self, subsets: Subsets) -> Batch:
-        return subsets if isinstance(subsets, Batch) else Batch(list(map(self.space.checked, subsets)))
+    def recommend(self, subset: Iterable[int]) -> None:
+        """Make a subset that was scored this strategy's answer, which ``select="auto"`` takes if feasible."""
+        if (subset := self.space.checked(subset)) not in self.archive:
+            raise ValueError(f"recommend takes a subset that has been evaluated; got {subset}.")
+        self._state.recommended = subset
 
     def _raise_if_stopped(self) -> None:
         if self.stop_reason:
@@ -224,10 +261,10 @@ class Run:
     def _submit(self, batch: Batch, race: bool = False, against_front: bool = False) -> Ints:
         """Score a batch within the budget, and return each subset's row in the archive."""
         self._raise_if_stopped()
-        affordable = batch[: int(min(len(batch), self._stop.proposals_left(self)))]
+        budget = self._stop.budget(self)
         try:
-            rows, new = self.archive.admit(affordable, self._stop.evals_left(self))
-            self.n_proposals += len(rows)
+            rows, new = self.archive.admit(batch[: int(min(len(batch), budget.proposals))], budget.evals)
+            self._state.n_proposals += len(rows)
             if race:
                 self._loop.race(batch, rows, against_front)
             else:
@@ -241,12 +278,13 @@ class Run:
         return rows
 
     def _end_batch(self) -> None:
-        for callback in self._callbacks:
+        for callback in self._state.after_batch:
             callback(self)
         self.stop_reason = self._stop.reason(self) or ("stalled" if self._idle_calls >= STALL_CALLS else None)
 
     def _between_fits(self) -> None:
-        self.on_work(self)
+        for callback in self._state.after_fit:
+            callback(self)
         if self._stop.out_of_time(self):
             self.stop_reason = self._stop.reason(self)
             raise StopSearch(self.stop_reason)

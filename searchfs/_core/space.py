@@ -10,10 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._utils.arrays import Floats
+from searchfs._utils.arrays import Bools, Floats
 
-# Random subsets start no wider than this above the lower bound: wider ones are slow and rarely good.
+# Random subsets start no wider than this above the lower bound. Wider ones are slow, so the loss must
+# lead there.
 WIDEST_START = 150
+
+Subsets = Iterable[Iterable[int]]
 
 
 def count_subsets(n_features: int, low: int, high: int) -> int:
@@ -29,7 +32,7 @@ def count_subsets(n_features: int, low: int, high: int) -> int:
 
 
 class Space:
-    """The free features, numbered ``range(n_features)``, and the sizes allowed as answers.
+    """The free features, numbered ``range(n_features)``, and which subsets of them may be answers.
 
     Attributes
     ----------
@@ -38,7 +41,11 @@ class Space:
         Bounds on ``len(subset)``, already shifted by the fixed features.
     relevance : array or None
         From 0 to 1 for each feature. Half of all random picks favour the relevant ones.
+    is_priced : bool
+        Whether ``price`` is anything but the size.
     """
+
+    is_priced = False
 
     def __init__(
         self,
@@ -51,7 +58,7 @@ class Space:
         self.members = members
         self.n_features = len(members)
         self.min_size, self.max_size = min_size, max_size
-        self.n_fixed = len(fixed)
+        self.fixed, self.n_fixed = fixed, len(fixed)
         self.fixed_columns: Subset = tuple(sorted(column for feature in fixed for column in feature))
         self.relevance = relevance
         self._singles = [(feature,) for feature in range(self.n_features)]
@@ -62,8 +69,17 @@ class Space:
         """How many subsets the bounds allow."""
         return count_subsets(self.n_features, self.min_size, self.max_size)
 
-    def allows(self, size: int) -> bool:
-        return self.min_size <= size <= self.max_size
+    def price(self, subsets: Subsets) -> Floats:
+        """The second objective of each subset, beside its loss: by default its size."""
+        return self.as_batch(subsets).size_array.astype(np.float64)
+
+    def feasible(self, subsets: Subsets) -> Bools:
+        """Whether each subset may be an answer."""
+        sizes = self.as_batch(subsets).size_array
+        return (sizes >= self.min_size) & (sizes <= self.max_size)
+
+    def as_batch(self, subsets: Subsets) -> Batch:
+        return subsets if isinstance(subsets, Batch) else Batch(list(map(self.checked, subsets)))
 
     def to_columns(self, batch: Batch) -> Batch:
         """The same subsets as columns of the table, the fixed ones included."""
@@ -89,14 +105,15 @@ class Space:
             raise ValueError(f"A subset takes positions from 0 to {self.n_features - 1}; got {positions!r}.")
         return tuple(subset)
 
-    def additions(self, subset: Subset) -> Batch:
+    def additions(self, subset: Iterable[int]) -> Batch:
         """``subset`` with each absent feature added, in feature order."""
-        present = set(subset)
-        return Batch([single for single in self._singles if single[0] not in present], subset)
+        present = set(base := self.checked(subset))
+        return Batch([single for single in self._singles if single[0] not in present], base)
 
-    def removals(self, subset: Subset) -> Batch:
+    def removals(self, subset: Iterable[int]) -> Batch:
         """``subset`` with each of its features dropped, in feature order."""
-        return Batch([self._singles[feature] for feature in subset], subset)
+        base = self.checked(subset)
+        return Batch([self._singles[feature] for feature in base], base)
 
     def sample(self, rng: Generator, size: int | None = None) -> Subset:
         """A random subset of ``size``, or of an allowed size that is more often small than large."""
@@ -113,7 +130,7 @@ class Space:
     def neighbour(self, subset: Subset, rng: Generator) -> Subset:
         """``subset`` after one add, drop or swap within the bounds. Adds and drops are equally likely."""
         size = len(subset)
-        if not self.allows(size):
+        if not self.min_size <= size <= self.max_size:
             return self.repair(subset, rng)
         moves = [(True, False)] * (size < self.max_size) + [(False, True)] * (size > self.min_size)
         moves += [(True, True)] * (0 < size < self.n_features)

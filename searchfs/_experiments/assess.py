@@ -14,12 +14,12 @@ from searchfs._evaluation import fold_checks
 from searchfs._evaluation.evaluators import CrossValidation, Evaluator, Holdout, InSample, Setting
 from searchfs._evaluation.problem import Problem
 from searchfs._experiments.assessment import Assessment, OuterFold
-from searchfs._experiments.calls import Call, rerun
+from searchfs._experiments.calls import on_rows, refuse_leaks, rerun, splitter_of
 from searchfs._experiments.held_out import one_fold, top_by_f_test, true_losses
 from searchfs._metrics.losses import Loss
 from searchfs._results.record import Setup
+from searchfs._search.call import Call
 from searchfs._search.features import Features
-from searchfs._search.options import seed_from
 from searchfs._search.warm_starts import remove_unread
 from searchfs._utils.checks import check_number
 from searchfs._utils.warning_state import each_warning_once
@@ -71,25 +71,23 @@ def assess(
     >>> assessment.search_loss < assessment.loss < assessment.constant_loss
     True
     """
-    call = Call.of(estimator, X, y, {"strategy": strategy, **options})
-    call.refuse_leaks("assess")
-    seed = seed_from(call.selector.random_state)
-    call = call.but(random_state=seed)
-    reported = call if report is None else call.but(**_measure(report))
-    outer = reported.problem(_outer_evaluator(call, outer_cv), seed)
+    call = Call.of("assess", estimator, X, y, strategy=strategy, **options)
+    refuse_leaks(call, "assess")
+    reported = call if report is None else call.with_options(**_measure(report))
+    outer = reported.problem(_outer_evaluator(call, outer_cv))
     if any(np.isin(test, train).any() for train, test in outer.folds):
         raise ValueError(f"outer_cv takes splits with no row on both sides; got {outer.folds_name}.")
     constant = fold_checks.constant_losses(outer)
     fold_checks.check_classes(outer, constant)
     with each_warning_once():
         result = call.search()
-        n_jobs = call.selector.n_jobs
+        n_jobs = call.options.n_jobs
         spread = _is_best_spread(result, len(outer.folds), effective_n_jobs(n_jobs))
-        inner = call.but(n_jobs=1 if spread else n_jobs, progress=False)
+        inner = call.with_options(n_jobs=1 if spread else n_jobs, progress=False)
         rescore = report is not None or bool(getattr(call.evaluator, "criterion", None))
         cases = [(inner, (outer, fold, rescore)) for fold in range(len(outer.folds))]
         try:
-            folds = rerun(_assess_fold, cases, n_jobs if spread else 1, call.selector.progress)
+            folds = rerun(_assess_fold, cases, n_jobs if spread else 1, call.options.progress)
         except (KeyboardInterrupt, Exception) as error:
             # The search on all rows is done, and is of more use than one fold's.
             error.result = result  # type: ignore[union-attr]
@@ -97,6 +95,7 @@ def assess(
     setup = Setup(
         outer.table.labels, metric_name=outer.metric.name, sign=outer.metric.sign, folds=outer.folds,
         folds_name=outer.folds_name, constant_loss=float(constant.mean()),
+        perfect_loss=outer.metric.perfect_loss,
     )  # fmt: skip
     return Assessment(result, setup, _features(call, outer), folds, constant)
 
@@ -134,7 +133,7 @@ class _WithCount(Evaluator):
 
 
 def _outer_evaluator(call: Call, outer_cv: Any) -> Any:
-    kind = CrossValidation(None if isinstance(call.evaluator, Holdout | InSample) else call.splitter)
+    kind = CrossValidation(None if isinstance(call.evaluator, Holdout | InSample) else splitter_of(call))
     if outer_cv is None:
         return kind
     if isinstance(outer_cv, Integral | float | str):
@@ -146,7 +145,7 @@ def _outer_evaluator(call: Call, outer_cv: Any) -> Any:
 
 
 def _features(call: Call, outer: Problem) -> Features:
-    features = Features(outer.table.labels, call.selector.fixed, call.selector.feature_groups)
+    features = Features(outer.table.labels, call.options.fixed, call.options.feature_groups)
     remove_unread(features, outer)
     return features
 
@@ -162,21 +161,21 @@ def _assess_fold(call: Call, detail: tuple[Problem, int, bool]) -> OuterFold:
 
 def _search_and_score(call: Call, problem: Problem, rescore: bool) -> OuterFold:
     train = problem.folds[0][0]
-    result = call.on_rows(problem, train).search()
+    result = on_rows(call, problem, train).search()
     record, n_columns = result.record, problem.table.n_columns
     limits = _size_limits(n_columns)
-    places = np.searchsorted(record.points(record.answers)[0], limits, side="right") - 1
-    rows = record.answers[places[places >= 0]]
+    places = np.searchsorted(record.points(record.front.by_size())[0], limits, side="right") - 1
+    rows = record.front.by_size()[places[places >= 0]]
     subsets = [record.columns(row) for row in rows.tolist()]
     sizes, search_losses, _ = record.points(rows)
 
     top = top_by_f_test(problem, _features(call, problem), result.n_features)
     main = [result.columns, tuple(range(n_columns)), *([top] if top else [])]
-    (loss, all_features_loss, *top_loss), losses = true_losses(problem, call.selector, main, subsets)
+    (loss, all_features_loss, *top_loss), losses = true_losses(problem, call.options, main, subsets)
     search_loss = result.loss
     if rescore:
         inner = replace(problem, folds=[(train[fitted], train[scored]) for fitted, scored in result.folds])
-        (search_loss,), search_losses = true_losses(inner, call.selector, main[:1], subsets)
+        (search_loss,), search_losses = true_losses(inner, call.options, main[:1], subsets)
     by_size = pd.DataFrame(
         {"n_features": sizes, "loss": losses, "search_loss": search_losses}, index=limits[places >= 0]
     )

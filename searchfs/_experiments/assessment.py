@@ -1,7 +1,7 @@
 """What the outer folds say together."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from searchfs._results.record import Setup
 from searchfs._search.features import Features
 from searchfs._utils.arrays import Bools, Floats
 from searchfs._utils.display import Displayed, Page, count, measured, name_list, number
+from searchfs._utils.storage import Stored
 from searchfs.result import Result
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class OuterFold(NamedTuple):
     by_size: pd.DataFrame
 
 
-class Assessment(Displayed):
+class Assessment(Stored, Displayed):
     """What ``assess`` returns. Each loss is a mean over the outer folds, and minus the score for a scorer.
 
     Attributes
@@ -60,6 +61,8 @@ class Assessment(Displayed):
     folds : list of index pairs
         The outer folds.
     """
+
+    _records: ClassVar = {"_setup": Setup}
 
     def __init__(
         self, result: Result, setup: Setup, features: Features, folds: list[OuterFold], constant: Floats

@@ -11,94 +11,56 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.parallel import Parallel, delayed
 
 from searchfs._evaluation.column_scores import WarmStart
-from searchfs._evaluation.evaluators import CrossValidation, Holdout, choose_evaluator
+from searchfs._evaluation.evaluators import CrossValidation, Holdout
 from searchfs._evaluation.fit_params import fit_params, takes_positions
-from searchfs._evaluation.problem import Problem, make_problem
+from searchfs._evaluation.problem import Problem
+from searchfs._search.call import Call
 from searchfs._search.progress import counted
 from searchfs._tables.table import take_rows
 from searchfs._utils.arrays import Ints
 from searchfs._utils.registry import STRATEGIES, WARM_STARTS
-from searchfs.api import search
 from searchfs.result import Result
-from searchfs.selector import SubsetSearch
 
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
-class Call:
-    """The arguments of a ``search``. ``selector`` holds the estimator and every option, given or not."""
+def splitter_of(call: Call) -> Any:
+    """What the user gave to make the folds, out of its wrapper."""
+    return call.evaluator.cv if isinstance(call.evaluator, CrossValidation) else call.evaluator
 
-    selector: SubsetSearch
-    X: Any
-    y: Any
-    groups: Any
-    sample_weight: Any
 
-    @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> "Call":
-        rest = dict(options)
-        groups, sample_weight = rest.pop("groups", None), rest.pop("sample_weight", None)
-        if isinstance(rest.get("cv"), Iterator):
-            rest["cv"] = list(rest["cv"])
-        return cls(SubsetSearch(estimator, **rest), X, y, groups, sample_weight)
+def on_rows(call: Call, problem: Problem, rows: Ints) -> Call:
+    """The call for someone who has only these rows of ``problem``, which is this call's."""
+    params = problem.params
+    if callable(params):
+        params = _AtOriginalPositions(params, rows) if takes_positions(params) else params
+    elif params:
+        params = fit_params(replace(problem, weights=None), rows)
+    groups = None if call.groups is None else np.asarray(call.groups)[rows]
+    y = take_rows(call.y, rows) if isinstance(call.y, pd.Series) else problem.y_at(rows)
+    X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
+    return Call(call.estimator, X, y, groups, weights, replace(call.options, params=params))
 
-    @property
-    def evaluator(self) -> Any:
-        return choose_evaluator(self.selector.cv, self.selector.evaluator)
 
-    @property
-    def splitter(self) -> Any:
-        """What the user gave to make the folds, out of its wrapper."""
-        return self.evaluator.cv if isinstance(self.evaluator, CrossValidation) else self.evaluator
-
-    def but(self, **changes: Any) -> "Call":
-        return replace(self, selector=SubsetSearch(**self.selector.get_params(deep=False) | changes))
-
-    def search(self) -> Result:
-        options = self.selector.get_params(deep=False)
-        return search(X=self.X, y=self.y, groups=self.groups, sample_weight=self.sample_weight, **options)
-
-    def problem(self, evaluator: Any, seed: int) -> Problem:
-        """The same data, estimator and metric on other splits."""
-        selector = self.selector
-        return make_problem(
-            selector.estimator, self.X, self.y, scoring=selector.scoring, loss=selector.loss,
-            evaluator=evaluator, groups=self.groups, sample_weight=self.sample_weight,
-            params=selector.params, seed=seed,
-        )  # fmt: skip
-
-    def on_rows(self, problem: Problem, rows: Ints) -> "Call":
-        """The call for someone who has only these rows of ``problem``, which is this call's."""
-        params = problem.params
-        if callable(params):
-            params = _AtOriginalPositions(params, rows) if takes_positions(params) else params
-        elif params:
-            params = fit_params(replace(problem, weights=None), rows)
-        groups = None if self.groups is None else np.asarray(self.groups)[rows]
-        y = take_rows(self.y, rows) if isinstance(self.y, pd.Series) else problem.y_at(rows)
-        X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
-        return Call(self.selector, X, y, groups, weights).but(params=params)
-
-    def refuse_leaks(self, caller: str) -> None:
-        """Refuse the options that are tied to particular rows, which may be the ones held out."""
-        splitter = self.splitter
-        if isinstance(splitter, Holdout) and splitter.X is not None:
-            raise ValueError(
-                f"{caller} holds rows out of X, so it cannot take Holdout(X=, y=). Put those rows in X and y "
-                "and pass Holdout(test_size=...), or score one search on a third set with Result.test."
-            )
-        if isinstance(splitter, Iterable | PredefinedSplit) and not isinstance(splitter, str):
-            raise ValueError(
-                f"{caller} splits the training rows anew, so cv takes a number or a splitter such as "
-                "GroupKFold; got fixed index pairs, which would reach the held-out rows. "
-                "assess takes them as outer_cv."
-            )
-        if any(isinstance(item, Result) for item in _leaves(self.selector.warm_start)):
-            raise ValueError(
-                f"{caller} cannot take an earlier Result as warm_start: it has seen the held-out rows. "
-                "Put its strategy first in a list, as in ['sfs', 'nsga2'], or name a method such as 'f_test'."
-            )
+def refuse_leaks(call: Call, caller: str) -> None:
+    """Refuse the options that are tied to particular rows, which may be the ones held out."""
+    splitter = splitter_of(call)
+    if isinstance(splitter, Holdout) and splitter.X is not None:
+        raise ValueError(
+            f"{caller} holds rows out of X, so it cannot take Holdout(X=, y=). Put those rows in X and y "
+            "and pass Holdout(test_size=...), or score one search on a third set with Result.test."
+        )
+    if isinstance(splitter, Iterable | PredefinedSplit) and not isinstance(splitter, str):
+        raise ValueError(
+            f"{caller} splits the training rows anew, so cv takes a number or a splitter such as "
+            "GroupKFold; got fixed index pairs, which would reach the held-out rows. "
+            "assess takes them as outer_cv."
+        )
+    if any(isinstance(item, Result) for item in _leaves(call.options.warm_start)):
+        raise ValueError(
+            f"{caller} cannot take an earlier Result as warm_start: it has seen the held-out rows. "
+            "Put its strategy first in a list, as in ['sfs', 'nsga2'], or name a method such as 'f_test'."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +85,8 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _plugins_named_by(call: Call) -> list[dict[str, Any]]:
-    selector = call.selector
-    uses = ((STRATEGIES, selector.strategy), (WARM_STARTS, [selector.screen, selector.warm_start]))
+    options = call.options
+    uses = ((STRATEGIES, options.strategy), (WARM_STARTS, [options.screen, options.warm_start]))
     return [
         {name: registry.get(name) for name in _leaves(value) if isinstance(name, str) and name in registry}
         for registry, value in uses

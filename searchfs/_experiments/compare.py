@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
-from searchfs._core.turns import DEFAULT_BUDGET
+from searchfs._core.strategy import DEFAULT_BUDGET
 from searchfs._evaluation.evaluators import CrossValidation, Holdout
-from searchfs._experiments.calls import Call, rerun
+from searchfs._experiments.calls import refuse_leaks, rerun, splitter_of
 from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import Reference, check_reference
-from searchfs._experiments.trial import Trial, play
-from searchfs._search.options import Options
+from searchfs._experiments.trial import Trial, run_trial
+from searchfs._search.call import Call
 from searchfs._utils.checks import check_number
 from searchfs._utils.warning_state import each_warning_once
 from searchfs.stop import MaxEvals
@@ -78,22 +78,22 @@ def compare(
             raise ValueError(f"compare takes no {name}: {reason}; got {options[name]!r}.")
     check_reference(reference)
     named, seeds = _named(strategies), _seeds(seeds)
-    call = Call.of(estimator, X, y, options)
-    n_jobs, progress = call.selector.n_jobs, call.selector.progress
+    call = Call.of("compare", estimator, X, y, **options)
+    n_jobs, progress = call.options.n_jobs, call.options.progress
     stops = _stops(max_evals, call)
-    Options(stop=stops, n_jobs=n_jobs, progress=progress)
-    call = call.but(stop=stops, race=False, n_jobs=1, progress=False)
+    call = call.with_options(stop=stops, race=False, n_jobs=1, progress=False)
     if test_size is not None:
-        call.refuse_leaks("compare with test_size")
+        refuse_leaks(call, "compare with test_size")
     repeats = any(isinstance(stop, MaxEvals) and stop.repeats for stop in stops)
     token, cases = uuid.uuid4(), []
     for seed in seeds:
-        split = None if test_size is None else call.problem(_test_split(call, test_size), seed)
+        call = call.with_options(random_state=seed)
+        split = None if test_size is None else call.problem(_test_split(call, test_size))
         for name, strategy in named.items():
             trial = Trial(name, split, reference, repeats, token)
-            cases.append((call.but(strategy=strategy, random_state=seed), trial))
+            cases.append((call.with_options(strategy=strategy), trial))
     with each_warning_once():
-        runs, curves, setups = zip(*rerun(play, cases, n_jobs, progress), strict=True)
+        runs, curves, setups = zip(*rerun(run_trial, cases, n_jobs, progress), strict=True)
     unit = "proposals" if repeats else "distinct subsets"
     return Comparison(pd.DataFrame(runs), pd.concat(curves, ignore_index=True), setups[0], reference, unit)
 
@@ -121,16 +121,15 @@ def _seeds(seeds: Any) -> list[int]:
 
 
 def _stops(max_evals: int | MaxEvals | None, call: Call) -> list[Any]:
-    stop = call.selector.stop
-    stops = list(stop) if isinstance(stop, list | tuple) else [] if stop is None else [stop]
+    stops: list[Any] = call.options.stop
     if max_evals is None:
-        return stops if stops or call.selector.max_time is not None else [MaxEvals(DEFAULT_BUDGET)]
+        return stops if stops or call.options.max_time is not None else [MaxEvals(DEFAULT_BUDGET)]
     return [*stops, max_evals if isinstance(max_evals, MaxEvals) else MaxEvals(max_evals)]
 
 
 def _test_split(call: Call, test_size: float) -> Any:
     check_number("test_size", test_size, Real, low=0, above=True)
-    if isinstance(call.splitter, TimeSeriesSplit):
+    if isinstance(splitter_of(call), TimeSeriesSplit):
         rows = np.arange(np.shape(call.X)[0])
         return CrossValidation([train_test_split(rows, test_size=test_size, shuffle=False)])
     return Holdout(test_size)

@@ -1,6 +1,6 @@
 """What the runs say together."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
 
@@ -8,12 +8,13 @@ from searchfs import plotting
 from searchfs._experiments.hypervolume import Reference
 from searchfs._results.record import Setup
 from searchfs._utils.display import Displayed, Page, count, measured, number, shortened
+from searchfs._utils.storage import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Comparison(Displayed):
+class Comparison(Stored, Displayed):
     """What ``compare`` returns. Losses are minus the score for a scorer.
 
     Attributes
@@ -28,6 +29,8 @@ class Comparison(Displayed):
     curves : DataFrame
         Each run's ``hypervolume`` and best ``loss`` by the budget ``spent``, as the search saw them.
     """
+
+    _records: ClassVar = {"_setup": Setup}
 
     def __init__(
         self, runs: pd.DataFrame, curves: pd.DataFrame, setup: Setup, reference: Reference, unit: str

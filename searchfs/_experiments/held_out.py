@@ -12,20 +12,20 @@ from searchfs._core.pareto import agrees
 from searchfs._evaluation.problem import Problem
 from searchfs._search.features import Features
 from searchfs._search.objectives import Objectives
+from searchfs._search.options import Options
 from searchfs._search.warm_starts import gather_suggestions
 from searchfs._utils.arrays import Floats
-from searchfs.selector import SubsetSearch
 
 
 def true_losses(
-    problem: Problem, selector: SubsetSearch, main: list[Subset], others: list[Subset]
+    problem: Problem, options: Options, main: list[Subset], others: list[Subset]
 ) -> tuple[Floats, Floats]:
     """Mean losses over the problem's folds; NaN where a fit fails, but ``main[0]`` raises its error.
 
     The real estimator scores ``main``. An exact engine scores the ``others`` if it agrees on ``main[0]``.
     """
     with ExitStack() as stack:
-        objectives = Objectives(problem, selector.engine, selector.n_jobs, selector.journal, stack)
+        objectives = Objectives(problem, options.engine, options.n_jobs, options.journal, stack)
         known: dict[Subset, float] = {}
 
         def score(subsets: list[Subset], fast: bool = False) -> None:

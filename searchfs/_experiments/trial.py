@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from searchfs._core.front import Front
 from searchfs._core.history import Status
 from searchfs._core.run import Run
 from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.problem import Problem
-from searchfs._experiments.calls import Call
+from searchfs._experiments.calls import on_rows
 from searchfs._experiments.held_out import true_losses
 from searchfs._experiments.hypervolume import Reference, area
 from searchfs._results.record import SearchRecord, Setup
+from searchfs._search.call import Call
 from searchfs._search.features import Features
-from searchfs._search.options import Options
 from searchfs._utils.arrays import Array, Floats
 from searchfs.stop import MaxEvals
 
@@ -46,7 +47,7 @@ class _Meter:
         self._counts_repeats, self.rows, self.spent = counts_repeats, [0], [0]
 
     def __call__(self, run: Run) -> None:
-        self.rows.append(len(run.archive.history))
+        self.rows.append(run.archive.n_rows)
         self.spent.append(run.n_proposals if self._counts_repeats else run.n_evals)
 
 
@@ -56,31 +57,32 @@ def _warm_up(call: Call, comparison: uuid.UUID) -> None:
         _warmed_up.add(comparison)
         # Whatever is wrong with the call, the real run reports it.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            call.but(strategy=["random", "sfs"], stop=MaxEvals(4), callbacks=(), select="best").search()
+            call.with_options(
+                strategy=["random", "sfs"], stop=MaxEvals(4), callbacks=(), select="best"
+            ).search()
 
 
-def play(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, Setup]:
+def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, Setup]:
     """The run's row of the table, its anytime curve, and how it was measured."""
-    split, selector = trial.split, call.selector
+    split, options = trial.split, call.options
     if split is not None:
-        call = call.on_rows(split, np.sort(split.folds[0][0]))
+        call = on_rows(call, split, np.sort(split.folds[0][0]))
     _warm_up(call, trial.comparison)
     meter, started = _Meter(trial.counts_repeats), time.perf_counter()
     try:
-        result = call.but(callbacks=[*Options(callbacks=selector.callbacks).listeners, meter]).search()
+        result = call.with_options(callbacks=[*options.callbacks, meter]).search()
     except Exception as error:
-        error.add_note(f"This was in the run of {trial.name} with seed {selector.random_state}.")
+        error.add_note(f"This was in the run of {trial.name} with seed {options.random_state}.")
         raise
     seconds, record, front = time.perf_counter() - started, result.record, result.front
-    features = Features(record.setup.labels, (), selector.feature_groups)
+    features = Features(record.setup.labels, (), options.feature_groups)
     measure = _Measure(record.setup, len(features.free), trial.reference)
-    names = {"strategy": trial.name, "seed": selector.random_state}
+    names = {"strategy": trial.name, "seed": options.random_state}
     sizes = front["n_features"].to_numpy()
     row = names | {"hypervolume": measure(sizes, front["loss"].to_numpy()), "loss": result.loss}
     if split is not None:
-        on_front = np.isin(record.points(record.answers)[0], sizes)
-        subsets = list(map(record.columns, record.answers[on_front].tolist()))
-        (test_loss,), losses = true_losses(split, selector, [result.columns], subsets)
+        subsets = list(map(record.columns, record.front.rows().tolist()))
+        (test_loss,), losses = true_losses(split, options, [result.columns], subsets)
         row |= {"test_hypervolume": measure(sizes, losses, constant_losses(split)[0]), "test_loss": test_loss}
     row |= {
         "n_features": result.n_features,
@@ -115,20 +117,15 @@ class _Measure:
 def _curve(record: SearchRecord, meter: _Meter, measure: _Measure, names: dict[str, Any]) -> pd.DataFrame:
     """The hypervolume and the best loss so far, at geometrically spaced shares of the budget spent."""
     history, space = record.history, record.space
-    sizes = history.sizes[: len(history)]
-    counts = (
-        (history.status[: len(history)] <= Status.ESTIMATED)
-        & (sizes >= space.min_size)
-        & (sizes <= space.max_size)
-    )
-    losses = np.where(counts, history.losses[: len(history)], np.inf)
+    losses = np.where((history.status <= Status.ESTIMATED) & history.feasible, history.losses, np.inf)
     spent = np.unique(np.geomspace(1, meter.spent[-1], CURVE_POINTS).round().astype(int))
     ends = np.interp(spent, meter.spent, meter.rows).round().astype(int).tolist()
-    records, points = np.full(space.n_features + 1, np.inf), []
+    front, points = Front(space.n_features, space.is_priced), []
     for start, end, amount in zip([0, *ends], ends, spent.tolist(), strict=False):
-        np.minimum.at(records, sizes[start:end], losses[start:end])
-        seen = np.flatnonzero(np.isfinite(records))
-        hypervolume = measure(seen + space.n_fixed, records[seen])
-        best = records.min() if len(seen) else math.nan
+        rows = np.arange(start, end)
+        front.offer(rows, history.sizes[rows], history.prices[rows], losses[rows])
+        rows = front.rows()
+        hypervolume = measure(history.sizes[rows] + space.n_fixed, losses[rows])
+        best = losses[rows[-1]] if len(rows) else math.nan
         points.append(names | {"spent": amount, "hypervolume": hypervolume, "loss": best})
     return pd.DataFrame(points)

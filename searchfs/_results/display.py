@@ -19,8 +19,8 @@ ENDINGS = {
 }
 
 
-def result_page(record: SearchRecord, front: Ints, chosen: int) -> Page:
-    """``front`` and ``chosen`` are rows of the history."""
+def result_page(record: SearchRecord, chosen: int) -> Page:
+    """``chosen`` is a row of the history."""
     setup, columns = record.setup, record.columns(chosen)
     (size,), (loss,), (error,) = record.points(np.array([chosen]))
     total = len(setup.labels)
@@ -45,7 +45,7 @@ def result_page(record: SearchRecord, front: Ints, chosen: int) -> Page:
     facts += [*_screens(record), *_failures(record)]
     header = ["", "size", shortened(setup.metric_name), "features, new ones first"]
     headline = f"{kept}: {name_list(record.names(columns))}"
-    return Page(headline, facts, header, list(_front_rows(record, front, chosen)))
+    return Page(headline, facts, header, list(_front_rows(record, record.front.rows(), chosen)))
 
 
 def _screens(record: SearchRecord) -> Iterator[tuple[str, str]]:

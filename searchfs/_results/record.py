@@ -1,7 +1,9 @@
 """What a finished search leaves behind, free of the data and the run."""
 
+import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from searchfs._core.batch import Subset
+from searchfs._core.front import Front
 from searchfs._core.history import History, Status
 from searchfs._core.space import Space
 from searchfs._evaluation.evaluators import Split
@@ -21,6 +24,7 @@ class Setup:
 
     labels: Sequence[Hashable]
     named: bool = False
+    # The seeded estimator, or the user's function that makes one.
     estimator: Any = None
     # The user's scoring and loss.
     measure: tuple[Any, Any] = (None, None)
@@ -29,13 +33,11 @@ class Setup:
     sign: int = 1
     folds: list[Split] = field(default_factory=list)
     folds_name: str = ""
-    constant_loss: float = float("nan")
+    constant_loss: float = math.nan
+    perfect_loss: float = 0.0
     seed: int = 0
-
-    @property
-    def perfect_loss(self) -> float:
-        """The loss of a flawless model, taking a score's best to be 1."""
-        return -1.0 if self.sign < 0 and "greater_is_better=False" not in self.metric_name else 0.0
+    # The columns of each feature group, by its name.
+    groups: dict[Hashable, Subset] = field(default_factory=dict)
 
     def stamp(self, frame: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
@@ -48,13 +50,16 @@ class Setup:
         }
         return frame
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def to_dict(self) -> dict[str, Any]:
         # A loss is often a lambda, which plain pickle refuses.
-        return _load_setup, (cloudpickle.dumps(vars(self)),)
+        return vars(self) | {name: cloudpickle.dumps(getattr(self, name)) for name in _CODE}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Setup":
+        return cls(**stored | {name: cloudpickle.loads(stored[name]) for name in _CODE})
 
 
-def _load_setup(pickled: bytes) -> Setup:
-    return Setup(**cloudpickle.loads(pickled))
+_CODE = ("estimator", "measure")
 
 
 @dataclass
@@ -62,17 +67,37 @@ class SearchRecord:
     setup: Setup
     space: Space
     history: History
-    # The best exact row of each allowed size, by rising size.
-    answers: Ints
+    # The real estimator's fold losses, for those rows of the history that are only estimates.
+    confirmed: dict[int, Floats]
     n_evals: int
+    n_proposals: int
     stop_reason: str
+    seconds: float
     strategy_name: str
     engine: str
     why_refitted: str
     screened: list[dict[str, Any]]
     failures: dict[Subset, str]
-    seconds: float
-    n_proposals: int
+    # What select="auto" means: the row that the strategy recommended, or else a named rule.
+    recommended: int | None = None
+    default_rule: str = "best"
+
+    @cached_property
+    def true_rows(self) -> Ints:
+        """The rows that can be answers: feasible, and with the real estimator's loss."""
+        is_true = self.history.status == Status.EXACT
+        is_true[list(self.confirmed)] = [math.isfinite(losses[0]) for losses in self.confirmed.values()]
+        return np.flatnonzero(is_true & self.history.feasible)
+
+    @cached_property
+    def front(self) -> Front:
+        front, rows, history = (
+            Front(self.space.n_features, self.space.is_priced),
+            self.true_rows,
+            self.history,
+        )
+        front.offer(rows, history.sizes[rows], history.prices[rows], self.points(rows)[1])
+        return front
 
     def columns(self, row: int) -> Subset:
         return self.space.columns(self.history.subset(row))
@@ -80,19 +105,61 @@ class SearchRecord:
     def names(self, columns: Subset) -> list[Hashable]:
         return list(map(self.setup.labels.__getitem__, columns))
 
-    def points(self, rows: Ints) -> tuple[Any, Floats, Floats]:
-        """Sizes, losses and standard errors."""
-        sizes = self.history.sizes[rows].astype(np.int64) + self.space.n_fixed
-        return sizes, self.history.losses[rows], self.history.standard_errors(rows)
+    def fold_losses(self, rows: Ints) -> Floats:
+        """The real estimator's, wherever they are known."""
+        losses = self.history.fold_losses[rows]
+        for place in np.flatnonzero(np.isin(rows, list(self.confirmed))).tolist() if self.confirmed else ():
+            losses[place] = self.confirmed[rows[place]]
+        return losses
 
-    def statuses(self, rows: Ints) -> Any:
-        return np.array([status.name.lower() for status in Status], dtype=object)[self.history.status[rows]]
+    def points(self, rows: Ints) -> tuple[Ints, Floats, Floats]:
+        """The sizes, losses and standard errors of rows that have all their folds."""
+        losses = self.fold_losses(rows)
+        return self._sizes(rows), losses.sum(axis=1) / losses.shape[1], standard_errors(losses)
 
-    def frame(self, rows: Ints, names: bool = True) -> pd.DataFrame:
-        sizes, losses, errors = self.points(rows)
-        frame = pd.DataFrame({"n_features": sizes, "loss": losses, "se": errors})
+    def frame(self, rows: Ints) -> pd.DataFrame:
+        return self._frame(rows, *self.points(rows)[1:])
+
+    def history_frame(self, names: bool = True) -> pd.DataFrame:
+        """Without ``names`` it takes far less time and memory."""
+        history = self.history
+        frame = self._frame(
+            np.arange(len(history)), history.losses, standard_errors(history.fold_losses), names
+        )
+        return frame.assign(status=np.array([one.name.lower() for one in Status], object)[history.status])
+
+    def _sizes(self, rows: Ints) -> Ints:
+        return self.history.sizes[rows].astype(np.intp) + self.space.n_fixed
+
+    def _frame(self, rows: Ints, losses: Floats, errors: Floats, names: bool = True) -> pd.DataFrame:
+        frame = pd.DataFrame({"n_features": self._sizes(rows), "loss": losses, "se": errors})
         if names:
             features = [self.names(self.columns(row)) for row in rows.tolist()]
             frame["features"] = pd.Series(features, dtype=object)
         allowed = [size + self.space.n_fixed for size in (self.space.min_size, self.space.max_size)]
         return self.setup.stamp(frame, sizes=allowed, optimistic=self.setup.estimator is not None)
+
+    def to_dict(self) -> dict[str, Any]:
+        space = {name: getattr(self.space, name) for name in _SPACE}
+        parts = {"setup": self.setup.to_dict(), "space": space, "history": self.history.to_dict()}
+        return {one.name: getattr(self, one.name) for one in fields(self)} | parts
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "SearchRecord":
+        parts: dict[str, Any] = {"setup": Setup.from_dict(stored["setup"])}
+        parts["history"] = History.from_dict(stored["history"])
+        parts["space"] = Space(**stored["space"])
+        return cls(**stored | parts)
+
+
+_SPACE = ("members", "min_size", "max_size", "fixed", "relevance")
+
+
+def standard_errors(fold_losses: Floats) -> Floats:
+    """SD over the folds / sqrt(folds); NaN with one split, or with folds missing or failed."""
+    n_folds = fold_losses.shape[1]
+    if n_folds == 1:
+        return np.full(len(fold_losses), np.nan)
+    with np.errstate(invalid="ignore"):
+        errors: Floats = fold_losses.std(axis=1, ddof=1) / math.sqrt(n_folds)
+    return errors

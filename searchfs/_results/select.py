@@ -1,35 +1,49 @@
-"""The rules that pick one point of the front."""
+"""The rules that pick one subset of a search."""
 
 from collections.abc import Callable
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
+from searchfs._results.record import SearchRecord
 from searchfs._tables.table import listing
-from searchfs._utils.arrays import Floats
 
 Rule = str | int | Callable[[pd.DataFrame], Any]
 
 
-def _best(sizes: Floats, losses: Floats, errors: Floats) -> int:
-    return len(sizes) - 1
+def _best(record: SearchRecord) -> int:
+    return int(record.front.rows()[-1])
 
 
-def _one_se(sizes: Floats, losses: Floats, errors: Floats) -> int:
-    return int(np.argmax(losses <= losses[-1] + errors[-1]))
+def _one_se(record: SearchRecord) -> int:
+    _, losses, errors = record.points(rows := record.front.rows())
+    return int(rows[np.argmax(losses <= losses[-1] + errors[-1])])
 
 
-def _knee(sizes: Floats, losses: Floats, errors: Floats) -> int:
-    if len(sizes) < 3:
-        return len(sizes) - 1
+def _knee(record: SearchRecord) -> int:
+    if len(rows := record.front.rows()) < 3:
+        return int(rows[-1])
+    prices, losses = record.history.prices[rows], record.points(rows)[1]
     # On scaled axes the chord is x + y = 1. A point above it is no bargain, however far from it.
-    below = 1 - (sizes - sizes[0]) / np.ptp(sizes) - (losses - losses[-1]) / np.ptp(losses)
-    return int(below.argmax()) if below.max() > 1e-12 else len(sizes) - 1
+    below = 1 - (prices - prices[0]) / np.ptp(prices) - (losses - losses[-1]) / np.ptp(losses)
+    return int(rows[below.argmax() if below.max() > 1e-12 else -1])
 
 
-NAMED_RULES = {"best": _best, "one_se": _one_se, "knee": _knee}
+def _auto(record: SearchRecord) -> int:
+    if record.recommended is not None and record.recommended in record.true_rows:
+        return record.recommended
+    return NAMED_RULES[record.default_rule](record)
+
+
+NAMED_RULES: dict[str, Callable[[SearchRecord], int]] = {
+    "auto": _auto,
+    "best": _best,
+    "one_se": _one_se,
+    "knee": _knee,
+}
 
 
 def is_size(rule: Any) -> TypeGuard[int]:
@@ -45,11 +59,31 @@ def check_rule(rule: Any, n_folds: int) -> None:
         raise ValueError("select='one_se' needs a standard error, and one split has none. Use cv, or 'knee'.")
 
 
-def size_from_answer(answer: Any) -> int:
-    """What a user's rule returned: a row of the front, or its size."""
+def selected_row(record: SearchRecord, rule: Rule) -> int:
+    check_rule(rule, record.history.fold_losses.shape[1])
+    if isinstance(rule, str):
+        return NAMED_RULES[rule](record)
+    answer = rule(record.frame(record.front.rows())) if callable(rule) else rule
     if isinstance(answer, pd.DataFrame) and len(answer) == 1:
         answer = answer.iloc[0]
-    size = answer["n_features"] if isinstance(answer, pd.Series) else getattr(answer, "n_features", answer)
-    if not is_size(size):
+    size = getattr(answer, "n_features", answer)
+    if hasattr(answer, "features"):
+        return _row_named(record, answer.features)
+    # A row of numbers alone has its size as a float.
+    if not (is_size(size) or (size is not answer and float(size).is_integer())):
         raise ValueError(f"A select function returns a row of the front, or its size; got {answer!r}.")
-    return int(size)
+    sizes = record.points(rows := record.front.by_size())[0].tolist()
+    if size not in sizes:
+        raise ValueError(f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}.")
+    return int(rows[sizes.index(size)])
+
+
+def _row_named(record: SearchRecord, features: Any) -> int:
+    wanted = set(features)
+    for row in chain(record.front.rows().tolist(), record.true_rows.tolist()):
+        if len(columns := record.columns(row)) == len(wanted) and wanted.issuperset(record.names(columns)):
+            return int(row)
+    raise ValueError(
+        "A select function returns a subset that may be an answer and that the real estimator has scored, "
+        f"as all in by_size are; got {listing(features)}."
+    )

@@ -1,85 +1,141 @@
-"""One search from start to result: screens, strategies and confirming."""
+"""One search from start to result. Every public way of searching comes here."""
 
 import time
-from contextlib import nullcontext
+import warnings
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
 
 from searchfs import strategies
-from searchfs._core.confirming import exact_answers
+from searchfs._core.batch import Batch
+from searchfs._core.loop import EvaluationLoop
 from searchfs._core.objective import Objective
-from searchfs._core.run import Run
-from searchfs._core.turns import take_turns, traits_of
+from searchfs._core.pareto import agrees
+from searchfs._core.run import SearchState
+from searchfs._core.strategy import run_in_turn, traits_of
 from searchfs._evaluation.problem import Problem
 from searchfs._results.record import SearchRecord, Setup
 from searchfs._results.select import is_size
-from searchfs._search.features import Features
+from searchfs._search.confirming import Confirmer
 from searchfs._search.options import Options
+from searchfs._search.problems import FunctionProblem, checked_setup, open_objectives
 from searchfs._search.progress import progress_bar, shows_bar
-from searchfs._search.warm_starts import apply_screens, gather_suggestions, remove_unread
-from searchfs._utils.arrays import Ints
+from searchfs._search.warm_starts import Start, prepare_start
+from searchfs._search.warnings import warn_of_failures, warn_of_ties
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
+# On no more folds than this does the real estimator check an exact engine.
+MOST_CHECKED_FOLDS = 10
 
-class Conductor:
-    """Runs a plan. Screens and warm starts are worked out once, here."""
 
-    def __init__(self, plan: Options, features: Features, problem: Problem | None, started: float) -> None:
-        self._plan, self._started = plan, started
-        rng = np.random.default_rng([plan.seed, 1])
-        self._screened = remove_unread(features, problem) + apply_screens(plan.screen, features, problem, rng)
-        warm_start = plan.warm_start
-        if warm_start is None and problem is not None and problem.y is not None:
-            warm_start = next(filter(None, (traits_of(step).default_warm_start for step in plan.steps)), None)
-        self._suggestions = gather_suggestions(warm_start, features, problem, rng)
-        self.space = features.space(*plan.bounds, self._suggestions.relevance)
+def run_search(problem: Problem | FunctionProblem, options: Options, started: float) -> Result:
+    """``started`` is the ``time.perf_counter()`` from which a time limit counts."""
+    model = problem if isinstance(problem, Problem) else None
+    with each_warning_once(), ExitStack() as stack:
+        setup = checked_setup(problem, options)
+        features = options.features(setup.labels, len(setup.folds) or 1)
+        setup.groups = features.groups
+        search = _Search(setup, options, prepare_start(options, features, model), started)
+        fastest, real, why_refitted = open_objectives(problem, options, features, stack)
+        result = search.run(fastest, real, why_refitted)
+        if fastest is not real and fastest.exact and not _is_confirmed(result, real):
+            reason = "a faster way of scoring disagreed with the estimator on the chosen subset"
+            warnings.warn(f"Searching again by plain refitting, because {reason}.", stacklevel=2)
+            result = search.run(real, real, reason)
+    warn_of_failures(result)
+    if model and model.classes is not None and model.metric.is_stepwise and (options.scoring or options.loss):
+        warn_of_ties(result)
+    return result
 
-    def search(self, setup: Setup, objective: Objective, real: Objective, why_refitted: str = "") -> Result:
+
+def _is_confirmed(result: Result, real: Objective) -> bool:
+    folds = np.unique(np.linspace(0, real.n_folds - 1, MOST_CHECKED_FOLDS).round().astype(int)).tolist()
+    claimed = result.record.fold_losses(np.array([result.row]))[0, folds]
+    return agrees(claimed.mean(), real.losses(Batch([result.columns]), folds).mean())
+
+
+@dataclass
+class _Search:
+    setup: Setup
+    options: Options
+    start: Start
+    started: float
+
+    def run(self, objective: Objective, real: Objective, why_refitted: str) -> Result:
         """Search on ``objective``. If that only estimates, ``real`` confirms what is reported."""
-        plan, suggestions = self._plan, self._suggestions
-        rng = np.random.default_rng(plan.seed)
-        run = Run(self.space, objective, rng, callbacks=plan.listeners, started=self._started)
-
-        def record(answers: Ints, reason: str) -> SearchRecord:
-            run.archive.history.resize(len(run.archive.history))
-            return SearchRecord(
-                setup, self.space, run.archive.history, answers, run.n_evals, reason,
-                strategies.name_of(plan.strategy), objective.engine, why_refitted, self._screened,
-                objective.failures.causes, time.perf_counter() - self._started, run.n_proposals,
-            )  # fmt: skip
-
-        found = None
+        options, start = self.options, self.start
+        loop = EvaluationLoop(start.space, objective)
+        state = SearchState(
+            loop, np.random.default_rng(options.random_state), self.started, options.callbacks
+        )
+        confirmer, record = Confirmer(state, real), None
+        if not objective.exact:
+            state.after_batch = [*options.callbacks, confirmer.reserve_time]
         try:
-            with progress_bar(run, setup) if shows_bar(plan.progress) else nullcontext():
-                starts = suggestions.starts(self.space)
-                reason = take_turns(run, plan.steps, plan.criterion, plan.race, suggestions.given, starts)
-            rule, in_a_hurry = plan.select, "max_time" in reason
-            if in_a_hurry and not objective.exact and len(estimates := run.archive.record_rows()):
-                # With no time to confirm the whole front, the rule chooses among the estimates.
-                rule = "best" if rule == "best" else Result(record(estimates, reason), rule).n_features
-            found = record(exact_answers(run, real, in_a_hurry, [rule] if is_size(rule) else []), reason)
-            if not len(found.answers):
-                raise _no_answer(run, objective, reason)
-            return Result(found, rule)
+            with ExitStack() as stack:
+                if shows_bar(options.progress):
+                    state.after_fit = [stack.enter_context(progress_bar(self.setup))]
+                reason = run_in_turn(
+                    state, options.steps, options.criterion, options.race, start.given, start.suggested
+                )
+            if not objective.exact:
+                confirmer.confirm_answers(self._wanted_rows(state))
+            record = self._record(state, confirmer, reason, why_refitted)
+            if not len(record.true_rows):
+                raise _no_answer(loop, reason)
+            return Result(record, options.select)
         except (KeyboardInterrupt, Exception) as error:
             # Neither Ctrl-C nor a fault in a callback or a select rule costs the user the search so far.
-            found = found or record(exact_answers(run, real, True, []), "interrupted")
-            error.result = Result(found, "best") if len(found.answers) else None  # type: ignore[union-attr]
+            if record is None:
+                confirmer.confirm_answers((), only_wanted=True)
+                record = self._record(state, confirmer, "interrupted", why_refitted)
+            error.result = Result(record, "best") if len(record.true_rows) else None  # type: ignore[union-attr]
             raise
 
+    def _wanted_rows(self, state: SearchState) -> list[int]:
+        """What the select rule may ask for, beside the front."""
+        archive, rule = state.loop.archive, self.options.select
+        rows = [] if state.recommended is None else [archive.row(state.recommended)]
+        if is_size(rule):
+            records = archive.size_rows()
+            rows += records[archive.read(records).sizes + self.start.space.n_fixed == rule].tolist()
+        return rows
 
-def _no_answer(run: Run, objective: Objective, reason: str) -> Exception:
-    error = objective.failures.first
-    if error is not None and (not run.archive.has_success or len(run.archive.record_rows())):
-        error.add_note(
-            "Every subset that the search tried failed. If the estimator needs more columns, "
-            "set min_features and use a strategy that starts there, such as 'auto' or 'sbs'."
-        )
+    def _record(
+        self, state: SearchState, confirmer: Confirmer, reason: str, why_refitted: str
+    ) -> SearchRecord:
+        archive, objective = state.loop.archive, state.loop.objective
+        archive.history.resize(len(archive.history))
+        return SearchRecord(
+            self.setup, self.start.space, archive.history, confirmer.losses, len(archive), state.n_proposals,
+            reason, time.perf_counter() - self.started, strategies.name_of(self.options.strategy),
+            objective.engine, why_refitted, self.start.screened, objective.failures.causes,
+            None if state.recommended is None else archive.row(state.recommended),
+            traits_of(self.options.steps[-1]).default_select,
+        )  # fmt: skip
+
+
+def _no_answer(loop: EvaluationLoop, reason: str) -> Exception:
+    archive, space, error = loop.archive, loop.space, loop.objective.failures.first
+    if error is not None and (not archive.has_success or len(archive.size_rows())):
+        error.add_note(f"Every subset that the search tried failed.{_size_advice(loop)}")
         return error
-    low, high = (size + run.space.n_fixed for size in (run.space.min_size, run.space.max_size))
+    low, high = (size + space.n_fixed for size in (space.min_size, space.max_size))
     failed = f" Some failed, the first with {error!r}." if error else ""
     return ValueError(
-        f"The search ended ({reason}) after {run.n_evals:,} evaluations without a subset of {low} to {high} "
+        f"The search ended ({reason}) after {len(archive):,} evaluations without a subset of {low} to {high} "
         "features. Raise max_evals or max_time, widen the size bounds, or use a strategy that starts within "
         f"them, such as 'auto'.{failed}"
     )
+
+
+def _size_advice(loop: EvaluationLoop) -> str:
+    """The bound to change, if a larger subset than any that was tried does fit."""
+    space = loop.space
+    for size, remedy in ((space.max_size, "set min_features"), (space.n_features, "raise max_features")):
+        subset = Batch([space.columns(tuple(range(size)))])
+        if size > loop.archive.history.sizes.max() and np.isfinite(loop.objective.losses(subset)).all():
+            return f" One of {size + space.n_fixed:,} features fits: {remedy}."
+    return ""

@@ -39,7 +39,7 @@ class Features:
     def __init__(self, labels: Sequence[Hashable], fixed: Any, groups: Mapping[Hashable, Any] | None) -> None:
         self.labels = labels
         self._positions = {label: column for column, label in enumerate(labels)}
-        self._groups: dict[Hashable, Subset] = {}
+        self.groups: dict[Hashable, Subset] = {}
         if not (groups is None or isinstance(groups, Mapping)):
             raise TypeError(f"feature_groups takes a dict of name: columns; got {groups!r}.")
         members = {name: self.columns("feature_groups", columns) for name, columns in (groups or {}).items()}
@@ -51,14 +51,14 @@ class Features:
                     f"{[labels[column] for column in columns]}."
                 )
             unit_of.update(dict.fromkeys(columns, columns))
-        self._groups = members
+        self.groups = members
         units = dict.fromkeys(unit_of.get(column, (column,)) for column in range(len(labels)))
         kept = set(self.columns("fixed", () if fixed is None else fixed))
         self.fixed = [unit for unit in units if not kept.isdisjoint(unit)]
         self.free = [unit for unit in units if kept.isdisjoint(unit)]
 
     def knows(self, name: Any) -> bool:
-        return isinstance(name, Hashable) and (name in self._groups or name in self._positions)
+        return isinstance(name, Hashable) and (name in self.groups or name in self._positions)
 
     def columns(self, parameter: str, names: Any) -> Subset:
         """The columns that some labels, positions or group names stand for."""
@@ -83,7 +83,7 @@ class Features:
         if isinstance(name, bool | np.bool_):
             return None
         if self.knows(name):
-            return self._groups.get(name) or (self._positions[name],)
+            return self.groups.get(name) or (self._positions[name],)
         if isinstance(name, Integral) and 0 <= int(name) < len(self.labels):
             return None if any(isinstance(label, Integral) for label in self.labels) else (int(name),)
         return None

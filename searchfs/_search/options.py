@@ -1,22 +1,91 @@
-"""The options that every search has, with or without an estimator, checked before any work."""
+"""The options of a search, described and checked once."""
 
 import copy
+import inspect
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import reduce
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from searchfs import strategies
-from searchfs._core.run import Run
-from searchfs._core.turns import StrategyFunction
+from searchfs._core.run import Callback
+from searchfs._core.strategy import StrategyFunction
+from searchfs._evaluation.problem import Params
 from searchfs._results.select import Rule, check_rule, is_size
 from searchfs._search.features import Features, size_bounds
 from searchfs._utils.checks import check_choice, check_number
 from searchfs.stop import Criterion, MaxEvals, MaxTime, as_criterion
+
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+
+_DESCRIPTIONS = {
+    "estimator": """
+estimator : estimator, pipeline or function
+    It is cloned, and whatever in it names columns follows each subset. A function takes the list of a
+    subset's column labels and returns the estimator for them.""",
+    "strategy": """
+strategy : str, strategy or list, default="auto"
+    One of ``list_strategies()``, an object from ``searchfs.strategies``, or a function of a ``Run``.
+    Those of a list run in turn, each from the front so far, with an equal share of the budget left.""",
+    "rows": """
+groups : array-like, optional
+    Rows of one group stay on one side of each split.
+sample_weight : array-like, optional
+    Weights both the fit and the score.""",
+    "options": """
+scoring : str or scorer, optional
+    As in scikit-learn; the loss is minus the score.
+loss : function or Loss, optional
+    ``loss(y_true, y_pred)``, lower being better. With neither ``scoring`` nor ``loss``: squared error
+    for regressors, the Brier score for classifiers with probabilities, else the balanced error rate.
+cv : int, splitter or index pairs, optional
+    Short for ``evaluator=CrossValidation(cv)``.
+evaluator : CrossValidation, Holdout, InSample, or an object with ``split``, optional
+params : dict or function, optional
+    For the estimator's ``fit``. A function returns them for one fold, from its training rows:
+    ``params(X_train, y_train)``, or ``params(positions)``.
+engine : {"auto", "refit"}, default="auto"
+    ``"refit"`` fits the whole real estimator for every subset and fold.
+n_features, min_features, max_features : int, optional
+    Bounds on the answers' size; ``n_features=k`` sets both. Fixed features count, and a group as one.
+fixed : labels, positions or group names
+    Always kept.
+feature_groups : dict, optional
+    ``{name: columns}`` that move as one feature.
+screen : method or list, optional
+    Methods from ``list_warm_starts()`` that remove features, in order, before the search.
+warm_start : method, subset, Result or list, optional
+    Suggests where to start and which features to favour, and removes none.
+stop : criterion, optional
+    From ``searchfs.stop``, or a function of the ``Run``.
+max_evals, max_time : number, optional
+    Short for ``MaxEvals`` and ``MaxTime``; the first criterion to fire ends the search.
+select : str, int or function, default="auto"
+    Which subset becomes ``result.features``; see ``Result.select``.
+race : bool or "auto", default="auto"
+    Drop poor candidates after a few folds; by default, when ``strategy="auto"`` has no engine.
+n_jobs : int, optional
+    As in joblib. The result does not depend on it.
+random_state : int, generator or None, default=0
+    Seeds the folds, the strategy, and whatever is unseeded in the estimator.
+journal : path, optional
+    A file in which losses are kept, so that the same call resumes after a crash.
+callbacks : functions
+    Each is called with the ``Run`` after every batch.
+progress : bool or "auto", default="auto"
+    Show a bar; by default in a terminal or a notebook.""",
+}
+
+
+def with_option_docs(documented: Documented) -> Documented:
+    """Fill ``{estimator}``, ``{strategy}``, ``{rows}`` and ``{options}`` into a docstring."""
+    text = inspect.cleandoc(documented.__doc__ or "")
+    documented.__doc__ = text.format_map({name: part.strip() for name, part in _DESCRIPTIONS.items()})
+    return documented
 
 
 def seed_from(random_state: Any) -> int:
@@ -31,9 +100,15 @@ def seed_from(random_state: Any) -> int:
 
 @dataclass
 class Options:
-    """``search`` documents the options."""
+    """Once made, ``random_state`` is the seed itself, so that every copy gives the same answer."""
 
     strategy: Any = "auto"
+    scoring: Any = None
+    loss: Any = None
+    cv: Any = None
+    evaluator: Any = None
+    params: Params = None
+    engine: str = "auto"
     n_features: int | None = None
     min_features: int = 1
     max_features: int | None = None
@@ -44,7 +119,7 @@ class Options:
     stop: Any = None
     max_evals: int | None = None
     max_time: float | None = None
-    select: Rule = "best"
+    select: Rule = "auto"
     race: bool | str = "auto"
     n_jobs: int | None = None
     random_state: Any = 0
@@ -52,28 +127,37 @@ class Options:
     callbacks: Any = ()
     progress: bool | str = "auto"
 
-    seed: int = field(init=False)
     steps: list[StrategyFunction] = field(init=False)
     bounds: tuple[int, float] = field(init=False)
     criterion: Criterion | None = field(init=False)
-    listeners: list[Callable[[Run], object]] = field(init=False)
 
     def __post_init__(self) -> None:
+        check_choice("engine", self.engine, ("auto", "refit"))
         check_choice("race", self.race, ("auto", True, False))
         check_choice("progress", self.progress, ("auto", True, False))
         if self.n_jobs is not None and not (is_size(self.n_jobs) and self.n_jobs):
             raise ValueError(f"n_jobs takes None or a whole number other than 0; got {self.n_jobs!r}.")
-        self.seed = seed_from(self.random_state)
+        self.random_state = seed_from(self.random_state)
         self.steps = strategies.resolve(self.strategy)
         self.bounds = size_bounds(self.n_features, self.min_features, self.max_features)
         stops = self.stop if isinstance(self.stop, list | tuple) else [self.stop]
-        criteria = [as_criterion(stop) for stop in stops if stop is not None]
-        criteria += [] if self.max_evals is None else [MaxEvals(self.max_evals)]
+        self.stop = [as_criterion(stop) for stop in stops if stop is not None]
+        criteria = self.stop + ([] if self.max_evals is None else [MaxEvals(self.max_evals)])
         criteria += [] if self.max_time is None else [MaxTime(self.max_time)]
         self.criterion = reduce(operator.or_, criteria) if criteria else None
-        self.listeners = [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
-        if not all(map(callable, self.listeners)):
+        callbacks: list[Callback] = (
+            [self.callbacks] if callable(self.callbacks) else list(self.callbacks or ())
+        )
+        if not all(map(callable, callbacks)):
             raise TypeError(f"callbacks takes functions of the run; got {self.callbacks!r}.")
+        self.callbacks = callbacks
+
+    @classmethod
+    def of(cls, caller: str, given: dict[str, Any], without: Sequence[str] = ()) -> "Options":
+        known = [one.name for one in fields(cls) if one.init and one.name not in without]
+        if unknown := [name for name in given if name not in known]:
+            raise TypeError(f"{caller} takes the options {', '.join(known)}; got {', '.join(unknown)}.")
+        return cls(**given)
 
     def features(self, labels: Sequence[Hashable], n_folds: int) -> Features:
         """The features of a table, once the options are known to suit it."""
@@ -81,11 +165,9 @@ class Options:
         features = Features(labels, self.fixed, self.feature_groups)
         space = features.space(*self.bounds)
         if is_size(self.select):
-            check_number(
-                "select",
-                self.select,
-                Integral,
-                space.min_size + space.n_fixed,
-                space.max_size + space.n_fixed,
-            )
+            low, high = space.min_size + space.n_fixed, space.max_size + space.n_fixed
+            check_number("select", self.select, Integral, low, high)
         return features
+
+
+MODEL_OPTIONS = ("scoring", "loss", "cv", "evaluator", "params", "engine")

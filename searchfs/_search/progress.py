@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from searchfs._core.run import Run
+from searchfs._core.run import Callback, Run
 from searchfs._results.record import Setup
 from searchfs._utils.display import count, number, shortened
 
@@ -33,14 +33,16 @@ def counted(searches: Iterable[Item], total: int, progress: bool | str) -> Itera
 
 
 @contextmanager
-def progress_bar(run: Run, setup: Setup) -> Iterator[None]:
+def progress_bar(setup: Setup) -> Iterator[Callback]:
+    """A bar, and the callback that moves it."""
     from tqdm import tqdm
 
-    shown_at = 0.0
+    shown_at, latest = 0.0, None
     best_is = "best" if setup.estimator is None else "optimistic"
 
     def show(run: Run, finished: bool = False) -> None:
-        nonlocal shown_at
+        nonlocal shown_at, latest
+        latest = run
         if not finished and time.monotonic() < shown_at + REFRESH_SECONDS:
             return
         shown_at, text = time.monotonic(), count(run.n_evals, "subset")
@@ -53,6 +55,6 @@ def progress_bar(run: Run, setup: Setup) -> Iterator[None]:
         bar.set_postfix_str(text)
 
     with tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar:10}| {elapsed}<{remaining}{postfix}") as bar:
-        run.on_work = show
-        yield
-        show(run, finished=True)
+        yield show
+        if latest is not None:
+            show(latest, finished=True)

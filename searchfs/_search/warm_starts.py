@@ -2,25 +2,48 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.stats import rankdata
 
-from searchfs._core.batch import Subset
+from searchfs._core.batch import Batch, Subset
 from searchfs._core.space import WIDEST_START, Space
+from searchfs._core.strategy import traits_of
 from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
 from searchfs._evaluation.problem import Problem
 from searchfs._pipelines.restriction import Restriction, unread_columns
 from searchfs._search.features import Features
+from searchfs._search.options import Options
 from searchfs._tables.table import Table, take_columns, take_rows
 from searchfs._utils.arrays import Floats
 from searchfs._utils.registry import WARM_STARTS
 from searchfs.result import Result
 
 N_PREFIXES = 8
+
+
+class Start(NamedTuple):
+    space: Space
+    given: list[Subset]
+    suggested: list[Subset]
+    # A record for each column that a screen removed.
+    screened: list[dict[str, Any]]
+
+
+def prepare_start(options: Options, features: Features, problem: Problem | None) -> Start:
+    """Apply the screens to ``features``, and ask the warm starts."""
+    rng = np.random.default_rng([options.random_state, 1])
+    screened = remove_unread(features, problem) + apply_screens(options.screen, features, problem, rng)
+    warm_start = options.warm_start
+    if warm_start is None and problem is not None and problem.y is not None:
+        warm_start = next(filter(None, (traits_of(step).default_warm_start for step in options.steps)), None)
+    suggestions = gather_suggestions(warm_start, features, problem, rng)
+    space = features.space(*options.bounds, suggestions.relevance)
+    return Start(space, suggestions.given, suggestions.starts(space), screened)
 
 
 def _scores(method: Any, problem: Problem | None, columns: list[int], rng: Generator) -> pd.DataFrame:
@@ -95,11 +118,8 @@ class Suggestions:
         high = max(min(space.max_size, low + WIDEST_START), low)
         sizes = np.unique(np.geomspace(low, high, N_PREFIXES).round().astype(int)).tolist()
         prefixes = [tuple(sorted(space.ranking[:size])) for size in sizes]
-        return [
-            subset
-            for subset in (*prefixes, *self.verdicts)
-            if space.allows(len(subset)) and len(subset) <= high
-        ]
+        subsets = [subset for subset in (*prefixes, *self.verdicts) if len(subset) <= high]
+        return list(compress(subsets, space.feasible(Batch(subsets))))
 
 
 def gather_suggestions(

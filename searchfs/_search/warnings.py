@@ -22,9 +22,9 @@ def warn_of_failures(result: Result) -> None:
 
 
 def warn_of_ties(result: Result) -> None:
-    history, size = result.record.history, result.n_features - result.record.space.n_fixed
-    rivals = history.losses[(history.sizes == size) & (history.status <= Status.ESTIMATED)]
-    n_tied = np.isclose(rivals, result.loss, rtol=TIE, atol=0).sum()
+    history, row = result.record.history, result.row
+    rivals = history.losses[(history.sizes == history.sizes[row]) & (history.status <= Status.ESTIMATED)]
+    n_tied = np.isclose(rivals, history.losses[row], rtol=TIE, atol=0).sum()
     if n_tied > 1:
         warnings.warn(
             f"{n_tied:,} subsets of {result.n_features} features tie on {result.record.setup.metric_name}, "

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from searchfs._core.turns import Strategy, StrategyFunction
+from searchfs._core.strategy import Strategy, StrategyFunction
 from searchfs._utils.registry import STRATEGIES
+from searchfs._utils.storage import publish
 from searchfs.strategies._annealing import Annealing
 from searchfs.strategies._auto import Auto
 from searchfs.strategies._enumerating import Exhaustive, Random
@@ -16,6 +17,7 @@ __all__ = [
     "NSGA2", "RFE", "SBFS", "SBS", "SFFS", "SFS", "Annealing", "Auto", "Exhaustive", "OneMax", "Optuna",
     "Random", "Ranked", "Strategy",
 ]  # fmt: skip
+publish(__name__, map(globals().get, __all__))
 
 
 def resolve(strategy: Any) -> list[StrategyFunction]:

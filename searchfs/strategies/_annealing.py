@@ -9,11 +9,11 @@ from numbers import Integral, Real
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.proposals import first_subsets, several_unseen, try_any, unseen
 from searchfs._core.run import Run
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
+from searchfs.strategies._proposals import first_subsets, several_unseen, try_any, unseen
 
 N_PROBES = 10
 # The first temperature as a share of a typical move's effect, and the last as a share of the first.

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from searchfs._core.batch import Batch, Subset
-from searchfs._core.proposals import first_subsets, try_any
+from searchfs._core.batch import Subset
 from searchfs._core.run import Run
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.registry import register_strategy
-from searchfs.strategies._population import Pool
+from searchfs.strategies._population import Population
+from searchfs.strategies._proposals import first_subsets, try_any
 from searchfs.strategies._surrogate import most_promising
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
@@ -48,7 +48,7 @@ class Auto(Strategy):
         if run.evals_left == math.inf:
             exhaustive = _is_quick_to_exhaust(run)
         else:
-            exhaustive = run.space.n_subsets - run.archive.n_listed_allowed() <= run.evals_left
+            exhaustive = run.n_untried <= run.evals_left
         if not exhaustive:
             _evolve(run)
         # After evolution has tried everything, this completes what was raced out.
@@ -66,21 +66,21 @@ def _is_quick_to_exhaust(run: Run) -> bool:
 
 
 def _evolve(run: Run) -> None:
-    pool = Pool(run)
-    run.evaluate(Batch(first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3)))))
+    population = Population(run)
+    run.evaluate(first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3))))
     while run.archive.best is None and not run.exhausted:
         try_any(run)
     explored: set[Subset] = set()
     while not run.exhausted:
-        pool.update()
+        population.update()
         count, n_candidates = _effort(run)
         if count > LARGEST_GUIDED_BATCH:
             _explore_front(run, explored, count)
-            offspring = _untried(run, pool.child, count)
-        elif len(offspring := _untried(run, pool.child, n_candidates)) > count:
-            offspring = most_promising(pool, offspring, count, run.space.max_size)
+            offspring = _untried(run, population.child, count)
+        elif len(offspring := _untried(run, population.child, n_candidates)) > count:
+            offspring = most_promising(population, offspring, count, run.space.max_size)
         if offspring:
-            run.race(Batch(offspring))
+            run.race(offspring)
         else:
             try_any(run, count)
 

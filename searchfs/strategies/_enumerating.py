@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from searchfs._core.batch import Batch
-from searchfs._core.proposals import several_unseen
 from searchfs._core.run import Run
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.registry import register_strategy
+from searchfs.strategies._proposals import several_unseen
 
 # Without a budget: about an hour of an engine's time, or of the quickest real fits.
 LONGEST_SECONDS = 3_600

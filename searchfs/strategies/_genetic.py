@@ -11,12 +11,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset, flip
-from searchfs._core.proposals import first_subsets, several_unseen
 from searchfs._core.run import Run
 from searchfs._core.space import WIDEST_START
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
+from searchfs.strategies._proposals import first_subsets, several_unseen
 
 # The chances that a tournament is decided by the loss alone, and that a mutation simply adds a feature.
 BY_LOSS, GROWTH = 0.55, 0.2

@@ -9,12 +9,12 @@ from numbers import Integral
 from typing import Any
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.proposals import first_subsets, try_any
 from searchfs._core.run import Run
 from searchfs._core.space import Space
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_choice, check_number
 from searchfs._utils.registry import register_strategy
+from searchfs.strategies._proposals import first_subsets, try_any
 
 N_FIRST, SHORT_STUDY = 10, 15
 STUDY_NAME = "searchfs"

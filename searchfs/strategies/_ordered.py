@@ -7,7 +7,7 @@ import numpy as np
 
 from searchfs._core.batch import Batch, flip
 from searchfs._core.run import Run
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
 

@@ -3,8 +3,6 @@
 import numpy as np
 
 from searchfs._core.batch import Subset
-from searchfs._core.history import Status
-from searchfs._core.racing import estimated_losses
 from searchfs._core.run import Run
 from searchfs._core.similarity import Landmarks
 from searchfs._utils.arrays import Floats, Ints
@@ -14,20 +12,20 @@ N_BEST, N_LATEST, N_FRONT, N_PARENTS = 160, 256, 48, 16
 NICHE = 0.7
 # How far a small subset is excused for its loss: 0 ranks by the loss, 1 by the distance from the front.
 SIZE_ALLOWANCE = 0.2
-PENALTY_FOR_DOUBT = 0.2
+PENALTY_FOR_VARIANCE = 0.2
 # While the best loss stands still, old parents give way to recent ones, fully after OLD evaluations.
 PENALTY_FOR_AGE, OLD = 0.5, 300
 CROSSOVER, BORROWING, FURTHER_MOVE, FROM_FRONT = 0.6, 0.3, 0.4, 0.25
 
 
-class Pool:
+class Population:
     """The front, the subsets closest to it, and the latest. Its size is bounded, however long the search.
 
     Attributes
     ----------
     subsets, sizes, losses
         Best first. A failed subset has the worst loss, and one that was raced out an estimate.
-    doubts : array
+    variances : array
         The variance of each loss, from 0 with all folds scored to 1 with a single one.
     front : array
         Places in ``subsets``, by rising size.
@@ -42,31 +40,30 @@ class Pool:
 
     def update(self) -> None:
         """Read what the archive has gained. It must hold an allowed subset that did not fail."""
-        history, front = self._run.archive.history, self._run.archive.front_rows()
+        run, archive = self._run, self._run.archive
+        front = archive.front_rows()
         front = front[np.unique(np.linspace(len(front) - 1, 0, N_FRONT).round().astype(int))]
-        new = np.union1d(np.arange(self._n_read, len(history)), np.setdiff1d(front, self._rows))
-        new = new[
-            (history.sizes[new] >= self._run.space.min_size)
-            & (history.sizes[new] <= self._run.space.max_size)
-        ]
-        rows, estimates = np.r_[self._rows, new], np.r_[self._estimates, self._losses_of(new)]
-        self._n_read = len(history)
+        new = np.union1d(np.arange(self._n_read, archive.n_rows), np.setdiff1d(front, self._rows))
+        new = new[archive.read(new).feasible]
+        rows, estimates = np.r_[self._rows, new], np.r_[self._estimates, archive.estimates(new)]
+        self._n_read = archive.n_rows
 
-        scored = np.count_nonzero(~np.isnan(history.fold_losses[rows]), axis=1)
-        doubts = (self._run.n_folds / scored - 1) / max(self._run.n_folds - 1, 1)
-        steps = np.searchsorted(history.sizes[front], history.sizes[rows], side="right") - 1
-        to_beat = history.losses[front[steps.clip(0)]]
+        known = archive.read(rows)
+        scored = np.count_nonzero(~np.isnan(known.fold_losses), axis=1).clip(1)
+        variances = (run.n_folds / scored - 1) / max(run.n_folds - 1, 1)
+        steps = np.searchsorted(archive.read(front).prices, known.prices, side="right") - 1
+        to_beat = archive.losses(front)[steps.clip(0)]
         # What lost a race is no better than the front, whatever its estimate.
-        losses = np.where(doubts > 0, np.maximum(estimates, to_beat), estimates)
+        losses = np.where(variances > 0, np.maximum(estimates, to_beat), estimates)
         ranks, front_ranks = np.searchsorted(np.sort(losses), [losses, to_beat]) / len(rows)
-        merits = ranks - SIZE_ALLOWANCE * front_ranks + PENALTY_FOR_DOUBT * doubts + np.isinf(losses)
-        stillness = min((self._run.n_evals - self._run.archive.improved_at) / OLD, 1)
-        ages = np.minimum((len(history) - rows) / OLD, 1)
+        merits = ranks - SIZE_ALLOWANCE * front_ranks + PENALTY_FOR_VARIANCE * variances + np.isinf(losses)
+        stillness = min((run.n_evals - archive.improved_at) / OLD, 1)
+        ages = np.minimum((archive.n_rows - rows) / OLD, 1)
         order = np.lexsort((-rows, merits + PENALTY_FOR_AGE * stillness * ages))
-        wanted = np.isin(rows[order], front) | (rows[order] >= len(history) - N_LATEST)
+        wanted = np.isin(rows[order], front) | (rows[order] >= archive.n_rows - N_LATEST)
         kept = order[wanted | (np.arange(len(order)) < N_BEST)]
 
-        self._rows, self._estimates, self.doubts = rows[kept], estimates[kept], doubts[kept]
+        self._rows, self._estimates, self.variances = rows[kept], estimates[kept], variances[kept]
         self.losses: Floats = np.minimum(losses[kept], losses[np.isfinite(losses)].max())
         self._index(front)
 
@@ -91,18 +88,11 @@ class Pool:
             return self.subsets[int(self.front[int(chance() * len(self.front))])]
         return self.parents[int(chance() ** 1.5 * len(self.parents))]
 
-    def _losses_of(self, rows: Ints) -> Floats:
-        archive = self._run.archive
-        losses, raced = archive.losses(rows), archive.history.status[rows] == Status.RACED
-        if raced.any():
-            losses[raced] = estimated_losses(archive, rows[raced])[0]
-        return losses
-
     def _index(self, front: Ints) -> None:
-        history, known = self._run.archive.history, self._subset_of
-        self._subset_of = {row: known.get(row) or history.subset(row) for row in self._rows.tolist()}
+        archive, known = self._run.archive, self._subset_of
+        self._subset_of = {row: known.get(row) or archive.subset(row) for row in self._rows.tolist()}
         self.subsets = list(self._subset_of.values())
-        self.sizes: Ints = history.sizes[self._rows].astype(np.intp)
+        self.sizes: Ints = archive.read(self._rows).sizes.astype(np.intp)
         places = np.flatnonzero(np.isin(self._rows, front))
         self.front: Ints = places[np.argsort(self.sizes[places])]
         self.landmarks = Landmarks(self.subsets)

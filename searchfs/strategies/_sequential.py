@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Real
 from typing import ClassVar
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.pareto import beats
 from searchfs._core.run import Run
-from searchfs._core.turns import Strategy
+from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
 
@@ -34,14 +35,14 @@ class _Sequential(Strategy):
 
     def __call__(self, run: Run) -> None:
         space, subset = run.space, self._start(run)
-        run.evaluate([subset, *(given for given in run.given if space.allows(len(given)))])
+        run.evaluate([subset, *compress(run.given, space.feasible(run.given))])
         loss, records = run.archive.loss(subset), {len(subset): run.archive.loss(subset)}
         while len(subset) != self._last_size(run):
             previous, previous_loss = subset, loss
             subset = run.best_of(self._steps(run, subset, self.forward))
             loss = run.archive.loss(subset)
             if math.isinf(loss) or (
-                space.allows(len(previous)) and self._is_too_little(previous_loss - loss)
+                space.feasible([previous])[0] and self._is_too_little(previous_loss - loss)
             ):
                 return
             records[len(subset)] = min(loss, records.get(len(subset), math.inf))

@@ -13,7 +13,7 @@ from searchfs._core.batch import Subset
 from searchfs._core.similarity import Landmarks
 from searchfs._core.space import WIDEST_START
 from searchfs._utils.arrays import Array, Floats, Ints
-from searchfs.strategies._population import Pool
+from searchfs.strategies._population import Population
 
 # Variances, beside the 1 that comes from which features a subset has.
 BY_SIZE, CONSTANT, NOISE, NOISE_OF_ONE_FOLD = 0.6, 0.5, 0.03, 0.5
@@ -31,25 +31,27 @@ def _thread_pools() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def most_promising(pool: Pool, candidates: Sequence[Subset], count: int, max_size: int) -> list[Subset]:
+def most_promising(
+    population: Population, candidates: Sequence[Subset], count: int, max_size: int
+) -> list[Subset]:
     """The ``count`` candidates that are expected to gain most on the front, and in different ways."""
     # With one thread, sums are rounded alike whatever the caller's setting.
     with _LIMITING, _thread_pools().limit(limits=1):
         sizes = np.array(list(map(len, candidates)))
-        model = Surrogate(pool)
+        model = Surrogate(population)
         gains = _expected_gains(*model.predict(candidates), sizes, *model.front(), max_size)
     places = np.argsort(-gains, kind="stable")[: SHORTLIST * count]
-    return _varied([candidates[place] for place in places], gains[places], pool.parents, count)
+    return _varied([candidates[place] for place in places], gains[places], population.parents, count)
 
 
 class Surrogate:
     """Predicts the loss on a standardised log scale, which spreads out the good subsets."""
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._targets = _log_scale(pool.losses)
-        kernel = self._kernel(pool.similarity, pool.sizes).astype(np.float64)
-        kernel[np.diag_indices(len(kernel))] += NOISE + NOISE_OF_ONE_FOLD * pool.doubts
+    def __init__(self, population: Population) -> None:
+        self._population = population
+        self._targets = _log_scale(population.losses)
+        kernel = self._kernel(population.similarity, population.sizes).astype(np.float64)
+        kernel[np.diag_indices(len(kernel))] += NOISE + NOISE_OF_ONE_FOLD * population.variances
         factor = linalg.cholesky(kernel, lower=True, overwrite_a=True, check_finite=False)
         self._weights = linalg.cho_solve((factor, True), self._targets, check_finite=False)
         self._factor = factor.astype(np.float32)
@@ -57,19 +59,21 @@ class Surrogate:
 
     def predict(self, subsets: Sequence[Subset]) -> tuple[Floats, Floats]:
         """Each subset's mean and standard deviation."""
-        kernel = self._kernel(self._pool.landmarks.similarity(subsets), np.array(list(map(len, subsets))))
+        kernel = self._kernel(
+            self._population.landmarks.similarity(subsets), np.array(list(map(len, subsets)))
+        )
         known = linalg.solve_triangular(self._factor, kernel.T, lower=True, check_finite=False)
         variances = np.maximum(1 + BY_SIZE + CONSTANT - np.einsum("ij,ij->j", known, known), 1e-4)
         return kernel @ self._weights, OPTIMISM * np.sqrt(self._scale * variances)
 
     def front(self) -> tuple[Ints, Floats]:
         """The front's sizes and scaled losses. Below its smallest size stands the worst loss."""
-        places = self._pool.front
-        return np.r_[0, self._pool.sizes[places]], np.r_[self._targets.max(), self._targets[places]]
+        places = self._population.front
+        return np.r_[0, self._population.sizes[places]], np.r_[self._targets.max(), self._targets[places]]
 
     def _kernel(self, similarity: Array, sizes: Ints) -> Array:
         distinct, places = np.unique(sizes, return_inverse=True)
-        apart = np.subtract.outer(np.log(distinct + 0.1), np.log(self._pool.sizes + 0.1))
+        apart = np.subtract.outer(np.log(distinct + 0.1), np.log(self._population.sizes + 0.1))
         kernel: Array = similarity + (CONSTANT + BY_SIZE * np.exp(-0.5 * apart**2)).astype(np.float32)[places]
         return kernel
 

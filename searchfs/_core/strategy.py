@@ -1,11 +1,12 @@
-"""Giving each strategy its turn on one run."""
+"""What a strategy may say about itself, and running those of a search in turn."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from searchfs._core.batch import Subset
-from searchfs._core.run import Run, StopSearch
+from searchfs._core.run import Run, SearchState, StopSearch
 from searchfs.stop import Criterion, MaxEvals
 
 StrategyFunction = Callable[[Run], object]
@@ -22,10 +23,13 @@ class Strategy:
         Whether ``race="auto"`` races for it, when each evaluation is a real fit.
     default_warm_start : str or None
         The warm start that it gets if the user names none.
+    default_select : str
+        What ``select="auto"`` means for it on held-out rows, unless it calls ``run.recommend``.
     """
 
     races: ClassVar[bool] = False
     default_warm_start: ClassVar[str | None] = None
+    default_select: ClassVar[str] = "best"
 
     def __call__(self, run: Run) -> None:
         raise NotImplementedError
@@ -43,8 +47,8 @@ def traits_of(strategy: StrategyFunction) -> Strategy:
     return strategy if isinstance(strategy, Strategy) else Strategy()
 
 
-def take_turns(
-    run: Run,
+def run_in_turn(
+    state: SearchState,
     strategies: Sequence[StrategyFunction],
     stop: Criterion | None,
     race: bool | str = False,
@@ -52,20 +56,23 @@ def take_turns(
     suggested: Sequence[Subset] = (),
 ) -> str:
     """Run the strategies in order, and return why the last one ended."""
+    archive, objective = state.loop.archive, state.loop.objective
     for turn, strategy in enumerate(strategies):
-        front = [entry.subset for entry in reversed(run.archive.front())]
-        run.given = list(dict.fromkeys([*front, *given]))
-        run.starts = list(dict.fromkeys([*run.given, *suggested]))
-        traits = traits_of(strategy)
-        run.racing = (traits.races and run.cost is None if race == "auto" else bool(race)) and run.n_folds > 1
+        traits, turns_left = traits_of(strategy), len(strategies) - turn
+        chosen = list(dict.fromkeys([*(entry.subset for entry in reversed(archive.front())), *given]))
+        starts = list(dict.fromkeys([*chosen, *suggested]))
+        races = traits.races and objective.cost is None if race == "auto" else bool(race)
+        begin = partial(Run, state, starts=starts, given=chosen, racing=races and objective.n_folds > 1)
+        run = begin(stop, turns_left=turns_left)
         planned, budget = traits.planned_evals(run), traits.default_budget(run)
         if stop is None and planned is None:
-            run.begin_turn(MaxEvals(run.n_evals + budget))
+            run = begin(MaxEvals(run.n_evals + budget))
         else:
-            run.begin_turn(Criterion() if stop is None else stop, len(strategies) - turn, planned)
-        if planned is None and stop is not None and stop.progress(run) is None:
-            # Schedules need a length, and this criterion gives none.
-            run.begin_turn(stop, len(strategies) - turn, budget)
+            # Schedules need a length, also where the criterion gives none.
+            needs_length = planned is None and stop is not None and stop.progress(run) is None
+            run = begin(stop, turns_left=turns_left, planned_evals=budget if needs_length else planned)
+        if not run.stop_reason:
+            state.recommended = None
         with suppress(StopSearch):
             strategy(run)
     return run.stop_reason or "finished"

@@ -1,0 +1,76 @@
+"""What the driver needs of the two kinds of problem: an estimator on a table, and a bare function."""
+
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from searchfs._core.batch import Subset
+from searchfs._core.objective import Failures, Objective
+from searchfs._evaluation import fit_checks, fold_checks
+from searchfs._evaluation.information import criterion_values
+from searchfs._evaluation.problem import Problem
+from searchfs._execution.journal.journaled import Journaled, JournalSection
+from searchfs._execution.workers import Workers
+from searchfs._results.record import Setup
+from searchfs._search.features import Features
+from searchfs._search.objectives import Objectives
+from searchfs._search.options import Options
+from searchfs._utils.checks import check_number
+
+
+@dataclass(frozen=True)
+class FunctionProblem:
+    func: Callable[[Subset], float]
+    labels: list[Hashable]
+    named: bool
+
+    @classmethod
+    def of(cls, func: Callable[[Subset], float], features: int | Iterable[Hashable]) -> "FunctionProblem":
+        if not callable(func):
+            raise TypeError(f"func takes a function of a subset; got {func!r}.")
+        if isinstance(features, str) or not isinstance(features, Iterable):
+            check_number("features", features, Integral, low=1)
+            return cls(func, [f"x{position}" for position in range(int(features))], named=False)
+        labels = list(features)
+        if not labels or len(set(labels)) < len(labels):
+            raise ValueError(f"features takes a count or distinct names; got {features!r}.")
+        return cls(func, labels, named=True)
+
+    def __call__(self, columns: Subset, fold: int) -> float:
+        return self.func(columns)
+
+
+def checked_setup(problem: Problem | FunctionProblem, options: Options) -> Setup:
+    if isinstance(problem, FunctionProblem):
+        return Setup(problem.labels, problem.named)
+    constant = fold_checks.constant_losses(problem)
+    fold_checks.check_classes(problem, constant)
+    fit_checks.warn_if_fit_ignores_weights(problem)
+    metric, table, criterion = problem.metric, problem.table, problem.criterion
+    if criterion:
+        constant = criterion_values(problem, constant, np.zeros(1))
+    return Setup(
+        table.labels, table.is_frame, problem.estimator, (options.scoring, options.loss),
+        criterion.upper() if criterion else metric.name, metric.sign, problem.folds, problem.folds_name,
+        float(constant.mean()), np.nan if criterion else metric.perfect_loss, problem.seed,
+    )  # fmt: skip
+
+
+def open_objectives(
+    problem: Problem | FunctionProblem, options: Options, features: Features, stack: ExitStack
+) -> tuple[Objective, Objective, str]:
+    """The fastest objective, the real one, and why the first has no engine."""
+    if isinstance(problem, FunctionProblem):
+        objective: Objective = stack.enter_context(Workers(problem, 1, options.n_jobs, Failures()))
+        if options.journal is not None:
+            section = JournalSection(options.journal, problem.labels, problem.func)
+            objective = Journaled(objective, stack.enter_context(closing(section)), "function")
+        return objective, objective, ""
+    objectives = Objectives(problem, options.engine, options.n_jobs, options.journal, stack)
+    fastest, real = objectives.fastest, objectives.real
+    if objectives.why_refitted:
+        fit_checks.check_columns(objectives.fitter, sorted(features.in_play))
+    return fastest, real, objectives.why_refitted
