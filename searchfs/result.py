@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from searchfs import plotting
 from searchfs._evaluation.evaluators import Holdout, InSample, Split
-from searchfs._evaluation.fit_params import fit_params, weights_requested
-from searchfs._evaluation.problem import Params, Problem, make_problem
-from searchfs._evaluation.refit import Fitter
-from searchfs._pipelines.restriction import Restriction
+from searchfs._evaluation.fold_checks import constant_losses
+from searchfs._evaluation.problem import Params, Problem, is_estimator_function, make_problem
+from searchfs._evaluation.refit import Fitter, fit_model
+from searchfs._pipelines.cloning import clone
+from searchfs._pipelines.seeding import seeded
 from searchfs._results.display import result_page
 from searchfs._results.record import SearchRecord
 from searchfs._results.select import Rule, selected_row
@@ -72,8 +71,14 @@ class Result(Stored, Displayed):
 
     @property
     def estimator(self) -> Any:
-        """An unfitted clone of the estimator, with the seeds that it had in the search."""
-        return clone(self.record.setup.estimator, safe=False)
+        """An unfitted clone of the estimator, with the seeds that it had in the search.
+
+        Where a function makes the estimator, it is the one for ``features``.
+        """
+        setup = self.record.setup
+        if is_estimator_function(setup.estimator):
+            return seeded(setup.estimator(list(self.features)), setup.seed)
+        return clone(setup.estimator)
 
     @cached_property
     def by_size(self) -> pd.DataFrame:
@@ -104,28 +109,43 @@ class Result(Stored, Displayed):
     def select(self, rule: Rule) -> "Result":
         """The same search with another subset chosen.
 
-        ``rule`` is ``"best"``; ``"one_se"``, the smallest within one standard error of the best; ``"knee"``,
-        the furthest below the chord between the front's ends; a size; or a function that takes ``front``
-        and returns one of its rows or a size.
+        Parameters
+        ----------
+        rule : str, int or function
+            ``"best"``, the lowest loss; ``"one_se"``, the smallest within one standard error of it;
+            ``"knee"``, the furthest below the chord between the front's ends; ``"auto"``, the strategy's own
+            answer; a size; or a function that takes ``front`` and returns a size, or a row that names a
+            subset, which may lie off the front.
         """
         return Result(self.record, rule)
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns of ``X``, by name if it has names, in the type that it came in."""
+        """The chosen columns, in the type that they came in.
+
+        Parameters
+        ----------
+        X : table
+            Its columns are found by name if it has names, and else by position.
+        """
         setup = self.record.setup
         return Table(X).select(setup.labels, self.columns, setup.named, "the result")
 
-    def refit(self, X: Any, y: Any = None, *, sample_weight: Any = None, params: Params = None) -> Pipeline:
-        """Fit the estimator on the chosen columns, as a pipeline that takes rows with all columns."""
-        problem = self._problem(X, y, InSample(), sample_weight, params)
-        setup, table = self.record.setup, problem.table
-        restriction = Restriction(table, problem.y, self.columns)
-        keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(table.data)
-        model = restriction.estimator(weights_requested(problem))
-        arguments = restriction.params(fit_params(problem, problem.folds[0][0]))
-        with config_context(**problem.sklearn_config):
-            model.fit(keep.transform(table.data), problem.y, **arguments)
-        return Pipeline([("select", keep), ("model", model)])
+    def refit(
+        self, X: Any, y: Any = None, *, sample_weight: Any = None, params: Params = None, groups: Any = None
+    ) -> Pipeline:
+        """Fit the estimator on the chosen columns, as a pipeline that takes rows with all columns.
+
+        Parameters
+        ----------
+        X, y, sample_weight, params
+            As for ``search``.
+        groups : array-like, optional
+            For a splitter inside the estimator.
+        """
+        problem = self._problem(X, y, InSample(), sample_weight, params, groups)
+        setup = self.record.setup
+        keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(problem.table.data)
+        return Pipeline([("select", keep), ("model", fit_model(problem, self.columns))])
 
     def test(
         self,
@@ -137,29 +157,53 @@ class Result(Stored, Displayed):
         sample_weight: Any = None,
         test_weight: Any = None,
         params: Params = None,
+        groups: Any = None,
     ) -> pd.DataFrame:
         """``front`` with a ``test_loss`` column: each subset fitted on some rows and scored on others.
 
         After a search on AIC or BIC, that is the default loss: squared error or the Brier score.
+
+        Parameters
+        ----------
+        X_train, y_train, sample_weight, params, groups
+            For the fits, as in ``refit``.
+        X_test, y_test, test_weight
+            The scored rows, and their weights.
         """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
-        fitter = Fitter(self._problem(X_train, y_train, holdout, sample_weight, params))
-        return self.front.assign(
-            test_loss=[fitter(self.record.columns(row), 0) for row in self.record.front.rows()]
-        )
+        fitter = Fitter(problem := self._problem(X_train, y_train, holdout, sample_weight, params, groups))
+        losses = [fitter(self.record.columns(row), 0) for row in self.record.front.rows().tolist()]
+        tested = self.front.assign(test_loss=losses)
+        tested.attrs["test_constant_loss"] = float(constant_losses(problem)[0])
+        return tested
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The front with its standard errors, the other subsets behind it, and the chosen point."""
+        """The front with its standard errors, the other subsets behind it, and the chosen point.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
         return plotting.plot_front(
             self.front, self.record.history_frame(names=False), (self.n_features, self.loss), ax=ax
         )
 
     def plot_progress(self, ax: "Axes | None" = None) -> "Axes":
-        """Each evaluation's loss in order, and the best so far."""
+        """Each evaluation's loss in order, and the best so far.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
         return plotting.plot_progress(self.record.history_frame(names=False), ax=ax)
 
     def plot_features(self, ax: "Axes | None" = None) -> "Axes":
-        """Which features are in which point of the front."""
+        """Which features are in which point of the front.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
         return plotting.plot_features(self.front, self.n_features, ax=ax)
 
     def _page(self) -> Page:
@@ -169,7 +213,9 @@ class Result(Stored, Displayed):
         state = super().__getstate__()
         return {name: value for name, value in state.items() if not isinstance(value, pd.DataFrame)}
 
-    def _problem(self, X: Any, y: Any, evaluator: Any, sample_weight: Any, params: Params) -> Problem:
+    def _problem(
+        self, X: Any, y: Any, evaluator: Any, sample_weight: Any, params: Params, groups: Any
+    ) -> Problem:
         setup = self.record.setup
         if setup.estimator is None:
             raise ValueError("A result of minimize has no estimator to fit.")
@@ -177,5 +223,5 @@ class Result(Stored, Displayed):
         scoring, loss = setup.measure
         return make_problem(
             setup.estimator, aligned, y, scoring=scoring, loss=loss, evaluator=evaluator,
-            sample_weight=sample_weight, params=params, seed=setup.seed,
+            sample_weight=sample_weight, params=params, groups=groups, seed=setup.seed,
         )  # fmt: skip

@@ -1,11 +1,13 @@
 """A search as a scikit-learn selector."""
 
+import copy
 from typing import Any, ClassVar, Self
 
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 
 from searchfs._evaluation.problem import Params
+from searchfs._pipelines.cloning import clone
 from searchfs._results.select import Rule
 from searchfs._search.call import Call
 from searchfs._search.options import with_option_docs
@@ -117,6 +119,14 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         setup = self.result_.record.setup
         self._keep(list(setup.labels), setup.named, self.result_.support)
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        # scikit-learn's own way fails on CatBoost with a list among its options.
+        outer = copy.copy(self)
+        outer.estimator = None
+        cloned: Self = super(SubsetSearch, outer).__sklearn_clone__()
+        cloned.estimator = clone(self.estimator)
+        return cloned
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

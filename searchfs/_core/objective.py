@@ -49,6 +49,8 @@ class Objective(ABC):
         ``"refit"``, or the name of the engine that does the work.
     exact : bool
         False if its losses only estimate the real estimator's.
+    nearly_exact : bool
+        True if they differ only where rounding breaks a tie, so that the best of every size is confirmed.
     cost : float or None
         An engine's rough seconds for one subset on all folds, from counts and never from the clock.
     """
@@ -56,7 +58,7 @@ class Objective(ABC):
     n_folds: int
     failures: Failures
     engine = "refit"
-    exact = True
+    exact, nearly_exact = True, False
     cost: float | None = None
 
     def sweeper(self, columns: Subset) -> Sweep | None:
@@ -95,6 +97,7 @@ class Layer(Objective):
         self.inner = inner
         self.n_folds, self.failures = inner.n_folds, inner.failures
         self.engine, self.exact, self.cost = inner.engine, inner.exact, inner.cost
+        self.nearly_exact = inner.nearly_exact
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         return self.inner.sweeper(columns)

@@ -42,6 +42,7 @@ class SearchState:
     started: float = field(default_factory=time.perf_counter)
     after_batch: Sequence[Callback] = ()
     after_fit: Sequence[Callback] = ()
+    model_importances: Callable[[Subset], Floats | None] = lambda columns: None
     n_proposals: int = 0
     reserved_seconds: float = 0.0
     recommended: Subset | None = None
@@ -214,12 +215,15 @@ class Run:
         """
         subset = self.space.checked(subset)
         self._raise_if_stopped()
-        columns = self.space.columns(subset)
-        values = self._loop.objective.importances(columns, self._between_fits)
-        if values is None:
-            return self.removals(subset)
-        of_column = dict(zip(columns, values.tolist(), strict=True))
-        return np.array([sum(of_column[column] for column in self.space.members[one]) for one in subset])
+        values = self._loop.objective.importances(self.space.columns(subset), self._between_fits)
+        return self.removals(subset) if values is None else self._by_feature(subset, values)
+
+    def model_importances(self, subset: Iterable[int]) -> Floats | None:
+        """The model's own weights or importances, from a single fit; None if it has neither."""
+        subset = self.space.checked(subset)
+        self._raise_if_stopped()
+        values = self._state.model_importances(self.space.columns(subset))
+        return None if values is None else self._by_feature(subset, values)
 
     def evaluate_all(self) -> None:
         """Score every feasible subset. Of very many, the archive keeps only those that set a record."""
@@ -253,6 +257,10 @@ class Run:
         if (subset := self.space.checked(subset)) not in self.archive:
             raise ValueError(f"recommend takes a subset that has been evaluated; got {subset}.")
         self._state.recommended = subset
+
+    def _by_feature(self, subset: Subset, values: Floats) -> Floats:
+        of_column = dict(zip(self.space.columns(subset), values.tolist(), strict=True))
+        return np.array([sum(of_column[column] for column in self.space.members[one]) for one in subset])
 
     def _raise_if_stopped(self) -> None:
         if self.stop_reason:

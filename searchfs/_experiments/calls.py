@@ -1,7 +1,7 @@
 """One search, repeated on other rows or with other options, here or in worker processes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import starmap
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from searchfs._evaluation.column_scores import WarmStart
 from searchfs._evaluation.evaluators import CrossValidation, Holdout
-from searchfs._evaluation.fit_params import fit_params, takes_positions
+from searchfs._evaluation.fit_params import params_at_rows
 from searchfs._evaluation.problem import Problem
 from searchfs._search.call import Call
 from searchfs._search.progress import counted
@@ -31,11 +31,7 @@ def splitter_of(call: Call) -> Any:
 
 def on_rows(call: Call, problem: Problem, rows: Ints) -> Call:
     """The call for someone who has only these rows of ``problem``, which is this call's."""
-    params = problem.params
-    if callable(params):
-        params = _AtOriginalPositions(params, rows) if takes_positions(params) else params
-    elif params:
-        params = fit_params(replace(problem, weights=None), rows)
+    params = params_at_rows(problem, rows)
     groups = None if call.groups is None else np.asarray(call.groups)[rows]
     y = take_rows(call.y, rows) if isinstance(call.y, pd.Series) else problem.y_at(rows)
     X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
@@ -61,17 +57,6 @@ def refuse_leaks(call: Call, caller: str) -> None:
             f"{caller} cannot take an earlier Result as warm_start: it has seen the held-out rows. "
             "Put its strategy first in a list, as in ['sfs', 'nsga2'], or name a method such as 'f_test'."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class _AtOriginalPositions:
-    """The user's ``params(positions)`` counts rows in the whole table."""
-
-    params: Callable[..., Any]
-    rows: Ints
-
-    def __call__(self, positions: Ints) -> Any:
-        return self.params(self.rows[positions])
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -3,7 +3,6 @@
 import math
 import time
 import uuid
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +22,7 @@ from searchfs._results.record import SearchRecord, Setup
 from searchfs._search.call import Call
 from searchfs._search.features import Features
 from searchfs._utils.arrays import Array, Floats
+from searchfs._utils.warning_state import ignore_warnings
 from searchfs.stop import MaxEvals
 
 CURVE_POINTS = 200
@@ -56,7 +56,7 @@ def _warm_up(call: Call, comparison: uuid.UUID) -> None:
     if comparison not in _warmed_up:
         _warmed_up.add(comparison)
         # Whatever is wrong with the call, the real run reports it.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        with suppress(Exception), ignore_warnings():
             call.with_options(
                 strategy=["random", "sfs"], stop=MaxEvals(4), callbacks=(), select="best"
             ).search()

@@ -9,6 +9,7 @@ from searchfs._evaluation.evaluators import choose_evaluator
 from searchfs._evaluation.problem import Problem, make_problem
 from searchfs._search.driver import run_search
 from searchfs._search.options import Options
+from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
 
@@ -45,4 +46,6 @@ class Call:
 
     def search(self) -> Result:
         started = time.perf_counter()
-        return run_search(self.problem(self.evaluator), self.options, started)
+        with each_warning_once():
+            problem = self.problem(self.evaluator)
+        return run_search(problem, self.options, started)

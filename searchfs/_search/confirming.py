@@ -78,9 +78,14 @@ class Confirmer:
     def _off_front(self, front: Ints) -> Ints:
         records = self._archive.size_rows()
         rows = records[~np.isin(records, front)]
-        is_quick = (self._state.loop.objective.cost or 0) < QUICK_SECONDS
+        objective = self._state.loop.objective
+        is_quick = (objective.cost or 0) < QUICK_SECONDS
         affordable = min(len(self._archive) / EVALS_FOR_ONE_MORE, MOST_OFF_FRONT) * is_quick
-        return rows if len(records) <= FEW_SIZES or len(rows) <= affordable else rows[:0]
+        return (
+            rows
+            if objective.nearly_exact or len(records) <= FEW_SIZES or len(rows) <= affordable
+            else rows[:0]
+        )
 
     def _runners_up(self, failed: list[int]) -> Ints:
         """The best estimate left at the size of each row that the real estimator could not fit."""

@@ -14,7 +14,9 @@ from searchfs._core.objective import Objective
 from searchfs._core.pareto import agrees
 from searchfs._core.run import SearchState
 from searchfs._core.strategy import run_in_turn, traits_of
+from searchfs._evaluation.importances import model_importances
 from searchfs._evaluation.problem import Problem
+from searchfs._evaluation.refit import fit_model
 from searchfs._results.record import SearchRecord, Setup
 from searchfs._results.select import is_size
 from searchfs._search.confirming import Confirmer
@@ -32,18 +34,25 @@ MOST_CHECKED_FOLDS = 10
 
 def run_search(problem: Problem | FunctionProblem, options: Options, started: float) -> Result:
     """``started`` is the ``time.perf_counter()`` from which a time limit counts."""
-    model = problem if isinstance(problem, Problem) else None
-    with each_warning_once(), ExitStack() as stack:
-        setup = checked_setup(problem, options)
-        features = options.features(setup.labels, len(setup.folds) or 1)
-        setup.groups = features.groups
-        search = _Search(setup, options, prepare_start(options, features, model), started)
-        fastest, real, why_refitted = open_objectives(problem, options, features, stack)
-        result = search.run(fastest, real, why_refitted)
-        if fastest is not real and fastest.exact and not _is_confirmed(result, real):
-            reason = "a faster way of scoring disagreed with the estimator on the chosen subset"
-            warnings.warn(f"Searching again by plain refitting, because {reason}.", stacklevel=2)
-            result = search.run(real, real, reason)
+    model, result = problem if isinstance(problem, Problem) else None, None
+    try:
+        with each_warning_once(), ExitStack() as stack:
+            setup = checked_setup(problem, options)
+            features = options.features(setup.labels, len(setup.folds) or 1)
+            setup.groups = features.groups
+            search = _Search(model, setup, options, prepare_start(options, features, model), started)
+            fastest, real, why_refitted = open_objectives(problem, options, features, stack)
+            found = search.run(fastest, real, why_refitted)
+            if fastest is not real and fastest.exact and not _is_confirmed(found, real):
+                reason = "a faster way of scoring disagreed with the estimator on the chosen subset"
+                warnings.warn(f"Searching again by plain refitting, because {reason}.", stacklevel=2)
+                found = search.run(real, real, reason)
+            result = found
+    except (KeyboardInterrupt, Exception) as error:
+        # The search is done, and closing its workers or its journal went wrong.
+        if result is not None or isinstance(error, KeyboardInterrupt):
+            error.result = getattr(error, "result", result)  # type: ignore[union-attr]
+        raise
     warn_of_failures(result)
     if model and model.classes is not None and model.metric.is_stepwise and (options.scoring or options.loss):
         warn_of_ties(result)
@@ -58,6 +67,7 @@ def _is_confirmed(result: Result, real: Objective) -> bool:
 
 @dataclass
 class _Search:
+    problem: Problem | None
     setup: Setup
     options: Options
     start: Start
@@ -71,6 +81,8 @@ class _Search:
             loop, np.random.default_rng(options.random_state), self.started, options.callbacks
         )
         confirmer, record = Confirmer(state, real), None
+        if problem := self.problem:
+            state.model_importances = lambda columns: model_importances(fit_model(problem, columns), columns)
         if not objective.exact:
             state.after_batch = [*options.callbacks, confirmer.reserve_time]
         try:

@@ -53,7 +53,7 @@ def checked_setup(problem: Problem | FunctionProblem, options: Options) -> Setup
     if criterion:
         constant = criterion_values(problem, constant, np.zeros(1))
     return Setup(
-        table.labels, table.is_frame, problem.estimator, (options.scoring, options.loss),
+        table.labels, table.is_frame, problem.make or problem.estimator, (options.scoring, options.loss),
         criterion.upper() if criterion else metric.name, metric.sign, problem.folds, problem.folds_name,
         float(constant.mean()), np.nan if criterion else metric.perfect_loss, problem.seed,
     )  # fmt: skip

@@ -15,7 +15,7 @@ from searchfs._core.space import WIDEST_START, Space
 from searchfs._core.strategy import traits_of
 from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
 from searchfs._evaluation.problem import Problem
-from searchfs._pipelines.restriction import Restriction, unread_columns
+from searchfs._pipelines.restriction import unread_columns
 from searchfs._search.features import Features
 from searchfs._search.options import Options
 from searchfs._tables.table import Table, take_columns, take_rows
@@ -52,7 +52,7 @@ def _scores(method: Any, problem: Problem | None, columns: list[int], rng: Gener
         raise ValueError(f"minimize has no data for {method!r}: its warm_start takes subsets or a Result.")
     table, y, estimator, rows = problem.table, problem.y, problem.estimator, problem.training_rows
     if columns != list(range(table.n_columns)):
-        estimator = Restriction(table, y, columns).estimator(estimator)
+        estimator = problem.estimator_for(columns)
         table = Table(take_columns(table.data, columns))
     if len(rows) < table.n_rows:
         table, y = Table(take_rows(table.data, rows)), problem.y_at(rows)
@@ -62,7 +62,9 @@ def _scores(method: Any, problem: Problem | None, columns: list[int], rng: Gener
 
 def remove_unread(features: Features, problem: Problem | None) -> list[dict[str, Any]]:
     """Remove the columns that the pipeline itself drops: they could only pad a subset."""
-    unread = features.remove(unread_columns(problem.estimator, problem.table)) if problem else []
+    if problem is None or problem.make is not None:
+        return []
+    unread = features.remove(unread_columns(problem.estimator, problem.table))
     return [{"feature": features.labels[column], "screen": "dropped by the pipeline"} for column in unread]
 
 

@@ -14,6 +14,7 @@ from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
 from searchfs.strategies._proposals import first_subsets, several_unseen, try_any, unseen
+from searchfs.strategies._wide import Widening
 
 N_PROBES = 10
 # The first temperature as a share of a typical move's effect, and the last as a share of the first.
@@ -65,8 +66,10 @@ class Annealing(Strategy):
         loss = run.archive.loss(current)
         first = self.init_temp or FIRST_HEAT * _typical_change(run, current)
         last = min(self.min_temp or LAST_HEAT * first, first)
-        temperature = first
+        temperature, widening = first, Widening(run)
         for step in count():
+            for current in widening():
+                loss = run.archive.loss(current)
             if step % self.steps_per_temp == 0:
                 if self.alpha is None:
                     temperature = first * (last / first) ** run.progress

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from searchfs._core.batch import Subset
 from searchfs._core.run import Run
@@ -11,17 +12,20 @@ from searchfs._utils.registry import register_strategy
 from searchfs.strategies._population import Population
 from searchfs.strategies._proposals import first_subsets, try_any
 from searchfs.strategies._surrogate import most_promising
+from searchfs.strategies._wide import Widening, cut_down, widest_ordinary
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
 REFITTED_EVALS, FEWEST_EVALS, DEFAULT_SECONDS = 1_024, 100, 2.0
 # Beyond the engine's own time: listing a subset, and proposing it.
 LISTING_SECONDS, PROPOSING_SECONDS = 5e-6, 2e-4
-LONGEST_DEFAULT_SWEEP = 2**22
+LONGEST_DEFAULT_SWEEP, BEFORE_EXHAUSTING = 2**22, 256
 
 N_FIRST, N_CANDIDATES = 20, 400
 SMALLEST_BATCH, LARGEST_GUIDED_BATCH, LARGEST_BATCH = 8, 64, 256
 # Choosing one batch.
 SURROGATE_SECONDS = 4e-3
+# A wide subset counts as the square of its size in this unit. Wide ones get as much work as all others.
+ORDINARY_SIZE = 50
 
 
 @register_strategy("auto")
@@ -45,40 +49,49 @@ class Auto(Strategy):
         return max(int(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS)), fewest)
 
     def __call__(self, run: Run) -> None:
-        if run.evals_left == math.inf:
-            exhaustive = _is_quick_to_exhaust(run)
-        else:
-            exhaustive = run.n_untried <= run.evals_left
-        if not exhaustive:
-            _evolve(run)
+        # Going through the subsets in order finds little if it is cut short.
+        is_sure = run.n_untried <= run.evals_granted
+        is_quick = _is_quick_to_exhaust(run) and run.n_untried <= run.evals_left
+        if not is_sure:
+            _evolve(run, BEFORE_EXHAUSTING if is_quick else math.inf)
         # After evolution has tried everything, this completes what was raced out.
-        if exhaustive or run.racing:
+        if is_sure or is_quick or run.racing:
             run.evaluate_all()
 
 
 def _is_quick_to_exhaust(run: Run) -> bool:
     if run.cost is None:
         return False
-    count = run.space.n_subsets
-    if count <= DEFAULT_SECONDS / (run.cost + LISTING_SECONDS):
+    count, share = run.space.n_subsets, min(run.time_limit / (2 * DEFAULT_SECONDS), 1)
+    if count <= share * DEFAULT_SECONDS / (run.cost + LISTING_SECONDS):
         return True
-    return count <= LONGEST_DEFAULT_SWEEP and run.can_sweep
+    return count <= share * LONGEST_DEFAULT_SWEEP and run.can_sweep
 
 
-def _evolve(run: Run) -> None:
-    population = Population(run)
-    run.evaluate(first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3))))
+def _evolve(run: Run, n_evals: float) -> None:
+    space, population, widening = run.space, Population(run), Widening(run)
+    starts = first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3)))
+    everything = tuple(range(space.n_features))
+    run.evaluate([everything, *starts] if space.feasible([everything])[0] else starts)
     while run.archive.best is None and not run.exhausted:
         try_any(run)
+    cut_down(run)
     explored: set[Subset] = set()
-    while not run.exhausted:
-        population.update()
+    wide_work = 0.0
+    while not run.exhausted and (spent := run.n_evals - run.turn.n_evals) < n_evals:
+        if widening():
+            cut_down(run)
+        widest, best = widest_ordinary(run), run.archive.subset(run.archive.front_rows()[-1])
+        if len(best) > widest and wide_work < spent:
+            run.race(_untried(run, partial(space.neighbour, best, run.rng), SMALLEST_BATCH))
+            wide_work += SMALLEST_BATCH * (len(best) / ORDINARY_SIZE) ** 2
+        population.update(widest)
         count, n_candidates = _effort(run)
         if count > LARGEST_GUIDED_BATCH:
-            _explore_front(run, explored, count)
+            _explore_front(run, explored, count, widest)
             offspring = _untried(run, population.child, count)
         elif len(offspring := _untried(run, population.child, n_candidates)) > count:
-            offspring = most_promising(population, offspring, count, run.space.max_size)
+            offspring = most_promising(population, offspring, count, space.max_size)
         if offspring:
             run.race(offspring)
         else:
@@ -102,13 +115,13 @@ def _untried(run: Run, draw: Callable[[], Subset], n_draws: int) -> list[Subset]
     return [subset for subset in dict.fromkeys(draw() for _ in range(n_draws)) if subset not in run.archive]
 
 
-def _explore_front(run: Run, explored: set[Subset], count: int) -> None:
+def _explore_front(run: Run, explored: set[Subset], count: int, widest: int) -> None:
     """Take all steps from points of the front, the best first, which engines do far faster than others."""
     space, enough = run.space, run.n_evals + count
     for subset, _ in reversed(run.archive.front()):
         if run.n_evals >= enough or 8 * space.n_features > min(run.evals_left, 8 * run.n_evals):
             return
-        if subset not in explored:
+        if subset not in explored and len(subset) <= widest:
             explored.add(subset)
             if len(subset) > space.min_size:
                 run.removals(subset)

@@ -17,12 +17,15 @@ from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
 from searchfs.strategies._proposals import first_subsets, several_unseen
+from searchfs.strategies._wide import Widening
 
 # The chances that a tournament is decided by the loss alone, and that a mutation simply adds a feature.
 BY_LOSS, GROWTH = 0.55, 0.2
 # After this many evaluations the first chance fades, so that the small end of the front gets its turn.
 EVALS_BY_LOSS = 2_000
 TEXTBOOK_CROSSOVER = 0.9
+# A larger generation is drawn and scored in parts, so that a budget can end it.
+LARGEST_DRAW = 256
 
 
 class Individual(NamedTuple):
@@ -67,17 +70,33 @@ class _Genetic(Strategy):
         return None if self.generations is None else self.population * (self.generations + 1)
 
     def __call__(self, run: Run) -> None:
-        ranked = self._survivors([], self._scored(run, self._first_generation(run)))
+        widening = Widening(run)
+        ranked = self._survivors([], self._generation(run, partial(self._first_generation, run)))
         for _ in count() if self.generations is None else range(self.generations):
             if run.exhausted:
                 return
             if ranked:
-                offspring = self._offspring(run, ranked)
+                draw = partial(self._offspring, run, ranked)
             else:
-                offspring = several_unseen(run, partial(run.space.sample_evenly, run.rng), self.population)
-            ranked = self._survivors(ranked, self._scored(run, offspring))
+                draw = partial(several_unseen, run, partial(run.space.sample_evenly, run.rng))
+            offspring = self._generation(run, draw)
+            if self._widens and (wider := widening()):
+                offspring += self._scored(run, wider)
+            ranked = self._survivors(ranked, offspring)
 
-    def _first_generation(self, run: Run) -> list[Subset]:
+    @property
+    def _widens(self) -> bool:
+        return True
+
+    def _generation(self, run: Run, draw: Callable[[int], list[Subset]]) -> list[Individual]:
+        individuals: list[Individual] = []
+        for start in range(0, self.population, LARGEST_DRAW):
+            individuals += self._scored(run, draw(min(self.population - start, LARGEST_DRAW)))
+            if run.exhausted:
+                break
+        return individuals
+
+    def _first_generation(self, run: Run, size: int) -> list[Subset]:
         space, rng = run.space, run.rng
         n_sizes = min(space.max_size - space.min_size, WIDEST_START) + 1
 
@@ -85,9 +104,9 @@ class _Genetic(Strategy):
             # Wider than ``sample``'s own sizes: crossover can only hand on what is in the population.
             return space.sample(rng, space.min_size + int(n_sizes * rng.random() ** 2.5))
 
-        return first_subsets(run, self.population, draw)
+        return first_subsets(run, size, draw)
 
-    def _offspring(self, run: Run, ranked: list[Individual]) -> list[Subset]:
+    def _offspring(self, run: Run, ranked: list[Individual], size: int) -> list[Subset]:
         space, rng, chance = run.space, run.rng, run.rng.random
         by_loss = sorted(ranked, key=lambda individual: individual.fitness.values)
         share_by_loss = BY_LOSS * min(EVALS_BY_LOSS / max(run.n_evals - run.turn.n_evals, 1), 1) ** 2
@@ -104,14 +123,15 @@ class _Genetic(Strategy):
                 return space.resize(subset, len(subset) + 1, rng)
             return space.neighbour(subset, rng) if draw < self.mutation_rate else subset
 
-        return several_unseen(run, child, self.population)
+        return several_unseen(run, child, size)
 
     def _scored(self, run: Run, subsets: list[Subset]) -> list[Individual]:
         fitness = _fitness_type(self.n_objectives)
         survivors, losses = run.race(Batch(subsets))
+        prices = run.space.price(Batch(survivors)).tolist()
         return [
-            Individual(subset, fitness((loss, len(subset))[: self.n_objectives]))
-            for subset, loss in zip(survivors, losses.tolist(), strict=True)
+            Individual(subset, fitness((loss, price)[: self.n_objectives]))
+            for subset, loss, price in zip(survivors, losses.tolist(), prices, strict=True)
             if math.isfinite(loss)
         ]
 
@@ -153,24 +173,34 @@ class OneMax(_Genetic):
 class NSGA2(_Genetic):
     """NSGA-II (Deb et al., 2002), with the loss and the size as objectives.
 
-    It has the options of ``OneMax``. ``textbook=True`` gives the baseline of the literature in place of the
-    rates and ``tournament``: a fair coin for each feature at the start, binary tournaments, uniform crossover
-    at 0.9, and each feature flipped with probability one over their number.
+    Parameters
+    ----------
+    population, generations, crossover_rate, mutation_rate, tournament
+        As for ``OneMax``. About half of the tournaments are decided by the loss alone, and ever fewer after
+        2,000 evaluations.
+    textbook : bool, default=False
+        The baseline of the literature, in place of the rates and ``tournament``: a fair coin for each feature
+        at the start, binary tournaments, uniform crossover at 0.9, and each feature flipped with probability
+        one over their number.
     """
 
     textbook: bool = False
 
     n_objectives = 2
 
-    def _first_generation(self, run: Run) -> list[Subset]:
-        if not self.textbook:
-            return super()._first_generation(run)
-        return [self._flipped(run, (), 0.5) for _ in range(self.population)]
+    @property
+    def _widens(self) -> bool:
+        return not self.textbook
 
-    def _offspring(self, run: Run, ranked: list[Individual]) -> list[Subset]:
+    def _first_generation(self, run: Run, size: int) -> list[Subset]:
         if not self.textbook:
-            return super()._offspring(run, ranked)
-        return several_unseen(run, partial(self._textbook_child, run, ranked), self.population)
+            return super()._first_generation(run, size)
+        return [self._flipped(run, (), 0.5) for _ in range(size)]
+
+    def _offspring(self, run: Run, ranked: list[Individual], size: int) -> list[Subset]:
+        if not self.textbook:
+            return super()._offspring(run, ranked, size)
+        return several_unseen(run, partial(self._textbook_child, run, ranked), size)
 
     def _textbook_child(self, run: Run, ranked: list[Individual]) -> Subset:
         child, mate = (ranked[rank].subset for rank in run.rng.integers(len(ranked), size=(2, 2)).min(axis=1))

@@ -15,6 +15,7 @@ from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_choice, check_number
 from searchfs._utils.registry import register_strategy
 from searchfs.strategies._proposals import first_subsets, try_any
+from searchfs.strategies._wide import Widening
 
 N_FIRST, SHORT_STUDY = 10, 15
 STUDY_NAME = "searchfs"
@@ -64,7 +65,9 @@ class Optuna(Strategy):
 
     def __call__(self, run: Run) -> None:
         run.evaluate(Batch(first_subsets(run, N_FIRST)))
+        widening = Widening(run)
         while not run.exhausted:
+            widening()
             front, n_before = run.archive.front(), run.n_evals
             if front:
                 centre = front[-1 if self.objectives == 1 else run.rng.integers(len(front))]
@@ -96,7 +99,7 @@ class Optuna(Strategy):
             subset = window.subset(list(map(trial.params.__getitem__, names)), run.space)
             loss = float(run.evaluate(Batch([subset]))[0])
             if math.isfinite(loss):
-                study.tell(trial, [loss, len(subset)][: self.objectives])
+                study.tell(trial, [loss, run.space.price([subset])[0]][: self.objectives])
             else:
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)
 

@@ -19,7 +19,10 @@ SIZES_AT_ONCE = 64
 class RFE(Strategy):
     """Recursive elimination: drop what the model relies on least, and score every size on the way.
 
-    ``step`` features go between two looks at the importances: a count, or a share of those left.
+    Parameters
+    ----------
+    step : int or float, default=1
+        How many features go between two looks at the importances: a count, or a share of those left.
     """
 
     step: float = 1

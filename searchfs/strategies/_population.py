@@ -38,13 +38,15 @@ class Population:
         self._subset_of: dict[int, Subset] = {}
         self._n_read = 0
 
-    def update(self) -> None:
-        """Read what the archive has gained. It must hold an allowed subset that did not fail."""
+    def update(self, widest: int) -> None:
+        """Read what the archive has gained, up to this size. Its front must have such a subset."""
         run, archive = self._run, self._run.archive
         front = archive.front_rows()
+        front = front[archive.read(front).sizes <= widest]
         front = front[np.unique(np.linspace(len(front) - 1, 0, N_FRONT).round().astype(int))]
         new = np.union1d(np.arange(self._n_read, archive.n_rows), np.setdiff1d(front, self._rows))
-        new = new[archive.read(new).feasible]
+        known = archive.read(new)
+        new = new[known.feasible & (known.sizes <= widest)]
         rows, estimates = np.r_[self._rows, new], np.r_[self._estimates, archive.estimates(new)]
         self._n_read = archive.n_rows
 

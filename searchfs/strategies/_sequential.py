@@ -23,7 +23,7 @@ class _Sequential(Strategy):
 
     def __post_init__(self) -> None:
         if self.tol is not None:
-            check_number("tol", self.tol, Real, low=0)
+            check_number("tol", self.tol, Real)
 
     def planned_evals(self, run: Run) -> int:
         space, start = run.space, len(self._start(run))
@@ -38,18 +38,23 @@ class _Sequential(Strategy):
         run.evaluate([subset, *compress(run.given, space.feasible(run.given))])
         loss, records = run.archive.loss(subset), {len(subset): run.archive.loss(subset)}
         while len(subset) != self._last_size(run):
+            if self.tol is not None and math.isfinite(loss):
+                run.recommend(subset)
             previous, previous_loss = subset, loss
             subset = run.best_of(self._steps(run, subset, self.forward))
+            if self.forward and math.isinf(min(run.archive.loss(subset), previous_loss)):
+                subset = _smallest_that_fits(run, previous) or subset
             loss = run.archive.loss(subset)
             if math.isinf(loss) or (
-                space.feasible([previous])[0] and self._is_too_little(previous_loss - loss)
+                self._is_too_little(previous_loss - loss) and space.feasible([previous])[0]
             ):
                 return
             records[len(subset)] = min(loss, records.get(len(subset), math.inf))
             if self.floats:
-                (moved,) = set(subset).symmetric_difference(previous)
-                subset = self._float(run, subset, moved, records)
+                subset = self._float(run, subset, min(set(subset).symmetric_difference(previous)), records)
                 loss = run.archive.loss(subset)
+        if self.tol is not None:
+            run.recommend(subset)
 
     def _float(self, run: Run, subset: Subset, moved: int, records: dict[int, float]) -> Subset:
         """Step back while that beats both the current subset and the record at that size."""
@@ -78,16 +83,43 @@ class _Sequential(Strategy):
         return run.space.additions(subset) if forward else run.space.removals(subset)
 
 
+def _smallest_that_fits(run: Run, base: Subset) -> Subset | None:
+    """A way on for a model that fails on ``base`` with any one more feature, as it needs several.
+
+    The top of the ranking fills the subset up until it fits. Each filler then gives way to the best feature.
+    """
+    others = [feature for feature in run.space.ranking if feature not in base]
+    for count in range(2, run.space.max_size - len(base) + 1):
+        subset = tuple(sorted([*base, *others[:count]]))
+        if math.isfinite(run.evaluate([subset])[0]):
+            for filler in reversed(others[:count]):
+                subset = run.best_of(run.space.additions(set(subset) - {filler}))
+            return subset
+    return None
+
+
 @register_strategy("sfs")
 class SFS(_Sequential):
-    """Forward selection: add the best feature, step by step. ``tol`` ends it when a step gains less."""
+    """Forward selection: add the best feature, step by step.
+
+    Parameters
+    ----------
+    tol : float, optional
+        End when a step gains less. ``select="auto"`` then takes the subset before that step.
+    """
 
     forward = True
 
 
 @register_strategy("sbs")
 class SBS(_Sequential):
-    """Backward selection: drop the worst feature, step by step. ``tol`` ends it when a step loses more."""
+    """Backward selection: drop the worst feature, step by step.
+
+    Parameters
+    ----------
+    tol : float, optional
+        End when a step loses more. ``select="auto"`` then takes the subset before that step.
+    """
 
     forward = False
 
@@ -95,13 +127,25 @@ class SBS(_Sequential):
 @register_strategy("floating")
 @register_strategy("sffs")
 class SFFS(SFS):
-    """Forward selection that drops features again while that sets a record (Pudil et al., 1994)."""
+    """Forward selection that drops features again while that sets a record (Pudil et al., 1994).
+
+    Parameters
+    ----------
+    tol : float, optional
+        As for ``SFS``.
+    """
 
     floats = True
 
 
 @register_strategy("sbfs")
 class SBFS(SBS):
-    """Backward selection that adds features again while that sets a record (Pudil et al., 1994)."""
+    """Backward selection that adds features again while that sets a record (Pudil et al., 1994).
+
+    Parameters
+    ----------
+    tol : float, optional
+        As for ``SBS``.
+    """
 
     floats = True

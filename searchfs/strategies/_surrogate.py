@@ -1,18 +1,15 @@
 """A Gaussian process that tells which untried subsets are worth an evaluation."""
 
 from collections.abc import Sequence
-from functools import cache
-from threading import Lock
-from typing import Any
 
 import numpy as np
 from scipy import linalg, special
-from threadpoolctl import ThreadpoolController
 
 from searchfs._core.batch import Subset
 from searchfs._core.similarity import Landmarks
 from searchfs._core.space import WIDEST_START
 from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs._utils.thread_limits import one_blas_thread
 from searchfs.strategies._population import Population
 
 # Variances, beside the 1 that comes from which features a subset has.
@@ -22,21 +19,13 @@ OPTIMISM = 1.4
 SIZE_WEIGHT = -0.3
 SHORTLIST = 4
 
-# Limits on threads are process-wide, so two searches must not set and restore them crosswise.
-_LIMITING = Lock()
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
 
 def most_promising(
     population: Population, candidates: Sequence[Subset], count: int, max_size: int
 ) -> list[Subset]:
     """The ``count`` candidates that are expected to gain most on the front, and in different ways."""
     # With one thread, sums are rounded alike whatever the caller's setting.
-    with _LIMITING, _thread_pools().limit(limits=1):
+    with one_blas_thread():
         sizes = np.array(list(map(len, candidates)))
         model = Surrogate(population)
         gains = _expected_gains(*model.predict(candidates), sizes, *model.front(), max_size)
