@@ -50,7 +50,8 @@ class Front:
     def _offer_by_price(self, rows: Ints, sizes: Array, prices: Array, losses: Floats) -> list[int]:
         known = self._points
         to_beat = np.append(np.inf, known[:, 3] + TIE * np.abs(known[:, 3]))
-        contenders = (losses < to_beat[known[:, 0].searchsorted(prices, side="right")]).nonzero()[0]
+        is_close = losses <= to_beat[known[:, 0].searchsorted(prices, side="right")]
+        contenders = (is_close & (losses < np.inf)).nonzero()[0]
         if not len(contenders):
             return []
         offered = np.column_stack([values[contenders] for values in (prices, sizes, rows, losses)])

@@ -4,6 +4,10 @@ from oracles import assert_true_losses
 from sklearn.linear_model import Lasso, Ridge
 
 import searchfs
+from searchfs._core.loop import EvaluationLoop
+from searchfs._core.objective import Failures, Objective, Rung
+from searchfs._core.run import SearchState
+from searchfs._core.space import Space
 from searchfs._evaluation.refit import Fitter
 
 rng = np.random.default_rng(0)
@@ -78,3 +82,39 @@ def test_the_beaten_race_again_if_the_finalists_fail_late():
     with pytest.warns(Warning, match="2 of 32 subsets failed"):
         result = searchfs.search(Lasso(0.01), table, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
     assert result.columns == (20,)
+
+
+@pytest.mark.filterwarnings("ignore:.*failed")
+@pytest.mark.parametrize("first", [(0, 1), (31,)])
+def test_a_race_whose_first_entrant_is_out_of_bounds_or_fails(first):
+    def strategy(run):
+        run.race([first, *((one,) for one in range(31))])
+
+    def make(columns):
+        return Lasso(-1 if columns == ["x31"] else 0.01)
+
+    assert searchfs.search(make, X, y, strategy, race=True, max_features=1).columns == (3,)
+
+
+def test_a_stand_in_shortlists_and_its_losses_are_not_kept():
+    class Table(Objective):
+        n_folds, failures = 2, Failures()
+
+        def __init__(self, loss, rungs=()):
+            self.loss, self.rungs, self.seen = loss, rungs, set()
+
+        def stand_ins(self, batch):
+            return self.rungs
+
+        def fill(self, batch, folds, losses):
+            self.seen.update(batch)
+            losses[:] = [[self.loss(subset)] for subset in batch]
+            yield len(batch)
+
+    real = Table(lambda subset: abs(subset[0] - 6), [Rung(Table(lambda subset: abs(subset[0] - 7)), [0], 3)])
+    space = Space([(one,) for one in range(12)], 1, 12)
+    run = searchfs.Run(SearchState(EvaluationLoop(space, real), rng), None, racing=True)
+    assert run.best_of(space.additions(())) == (6,)
+    assert real.seen == {(0,), (6,), (7,), (8,)}
+    assert (run.n_evals, run.archive.loss((11,))) == (12, np.inf)
+    assert np.isnan(run.archive.fold_losses((11,))).all()

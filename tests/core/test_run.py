@@ -191,3 +191,36 @@ def test_a_late_fault_does_not_cost_the_search(options):
 def test_the_word_or_cannot_drop_a_criterion():
     with pytest.raises(TypeError, match=r"combine with \|"):
         searchfs.minimize(planted, 8, stop=MaxTime(60) or MaxEvals(10))
+
+
+@pytest.mark.parametrize("subset", [(6, 1, 4), [4, 6, 1], np.array([6, 4, 1]), {1, 4, 6}])
+def test_moves_take_a_subset_in_any_order(subset):
+    def strategy(run):
+        assert list(run.space.removals(subset)) == [(4, 6), (1, 6), (1, 4)]
+        assert run.space.additions(subset)[1] == (1, 2, 4, 6)
+        run.evaluate([subset])
+        assert subset in run.archive
+        assert run.archive.fold_losses(subset).tolist() == [planted((1, 4, 6))]
+
+    assert searchfs.minimize(planted, 8, strategy).n_evals == 1
+
+
+@pytest.mark.parametrize("move", ["additions", "removals", "price", "feasible"])
+@pytest.mark.parametrize("subset", [(1, 1), (-1,), (8,), (True, False)])
+def test_moves_refuse_what_is_no_subset(move, subset):
+    given = [subset] if move in ("price", "feasible") else subset
+    with pytest.raises(ValueError, match="A subset takes"):
+        searchfs.minimize(planted, 8, lambda run: getattr(run.space, move)(given))
+
+
+@pytest.mark.parametrize(
+    ("fits", "options", "advice"),
+    [
+        (lambda subset: len(subset) > 5, {}, "fits: set min_features"),
+        (lambda subset: len(subset) > 5, {"max_features": 3}, "fits: raise max_features"),
+        (lambda subset: False, {}, "failed.$"),
+    ],
+)
+def test_advice_on_size_appears_only_where_it_helps(fits, options, advice):
+    with pytest.raises(ZeroDivisionError, match=advice):
+        searchfs.minimize(lambda subset: 1 / fits(subset), 8, lambda run: run.additions(()), **options)

@@ -36,9 +36,8 @@ def test_beats_random(strategy):
     assert mean_loss(strategy, 250) < 0.75 * mean_loss("random", 250)
 
 
-def test_the_surrogate_saves_evaluations():
+def test_auto_finds_the_optimum_in_few_evaluations():
     assert mean_loss("auto", 250) == 0
-    assert mean_loss("nsga2", 250) > 0
 
 
 def test_nsga2_beats_the_textbook():

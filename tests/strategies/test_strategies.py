@@ -1,12 +1,15 @@
 """Properties of every registered strategy, and the known answers."""
 
+import inspect
 import itertools
+import re
 
 import numpy as np
 import pytest
 from datasets import california, iris, load
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
 from oracles import assert_true_losses, plain_loss
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_diabetes, make_regression
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_selection import RFE, SequentialFeatureSelector
@@ -198,3 +201,42 @@ def test_handbook_examples_are_one_call(name):
     X, y = (part[::15] for part in california())
     result = searchfs.search(ExtraTreesRegressor(5), X, y, name, loss=mean_squared_error, cv=5, max_evals=40)
     assert_true_losses(result, X, y, MSE)
+
+
+@pytest.mark.filterwarnings("ignore:.*failed")
+@pytest.mark.parametrize("name", ["sfs", "sffs"])
+@pytest.mark.parametrize(("needed", "fixed"), [(2, []), (3, []), (3, [1])])
+def test_forward_selection_with_a_model_that_needs_several_columns(name, needed, fixed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 8))
+    y = X[:, 1] + X[:, 6] - X[:, 4] + 0.1 * rng.normal(size=100)
+    result = searchfs.search(PLSRegression(needed), X, y, name, n_features=3, fixed=fixed, cv=2)
+    assert result.columns == (1, 4, 6)
+
+
+class Documented:
+    """Gives only the members that the class's docstrings describe."""
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        kind = type(self.inner)
+        listed = re.findall(r"^(\w[\w, ]*) : ", inspect.getdoc(kind), re.MULTILINE)
+        is_listed = name in ", ".join(listed).split(", ")
+        assert is_listed or (not name.startswith("_") and getattr(kind, name).__doc__), name
+        value = getattr(self.inner, name)
+        return Documented(value) if name in ("archive", "space") else value
+
+    def __contains__(self, subset):
+        return subset in self.inner
+
+
+@pytest.mark.parametrize(("engine", "max_evals"), [("auto", 900), ("refit", 40)])
+def test_auto_uses_only_what_is_documented(engine, max_evals):
+    X, y = correlated(0, 160)
+    result = searchfs.search(
+        Ridge(), X, y, lambda run: strategies.Auto()(Documented(run)), cv=2, engine=engine,
+        max_evals=max_evals, race=engine == "refit",
+    )  # fmt: skip
+    assert result.n_evals == max_evals
