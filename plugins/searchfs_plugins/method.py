@@ -25,6 +25,7 @@ _LIMITS: dict[str, tuple[Any, ...]] = {
     "bins": (Integral, 2, 250),
     "max_rows": (Integral, 10),
     "n_clusters": (Integral, 2),
+    "n_pairs": (Integral, 1),
     "threshold": (Real, 0),
     **dict.fromkeys(["alpha", "C", "gamma"], (Real, 0, np.inf, True)),
     **dict.fromkeys(["share", "significance", "test_size"], (Real, 0, 1, True)),
