@@ -13,7 +13,7 @@ from itertools import count, islice, starmap
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import LokyBackend, ThreadingBackend
 from sklearn import config_context, get_config
 
@@ -21,7 +21,7 @@ from searchfs._execution.backends import active_backend, is_dask, is_parallel, k
 from searchfs._execution.chunks import LONGEST_CHUNK_SECONDS, outcome_of, preload, run_chunk
 
 # All in seconds. New processes take a second or two to start, during which this one goes on alone.
-SHORTEST_TRIAL, WORTH_STARTING, LONGEST_ALONE = 0.1, 2.5, 1.5
+SHORTEST_TRIAL, LONGEST_ALONE, WORTH_STARTING, WORTH_ALL_CORES = 0.1, 1.0, 1.5, 4.0
 # Less work than this in a call, or in a batch, is done before a worker could have answered.
 QUICKEST_CALL, QUICKEST_BATCH = 1e-4, 0.04
 # Chunks grow with the pool, or sending them would take all of this process's time.
@@ -98,7 +98,8 @@ class Pool:
         is_long = self._spent > LONGEST_ALONE or ahead > WORTH_STARTING
         if self._spent > SHORTEST_TRIAL and (self._is_warm or is_long):
             try:
-                self._preloading = self._preload(leaves_a_core=not self._is_warm and ahead <= WORTH_STARTING)
+                may_end_soon = not self._is_warm and ahead < WORTH_ALL_CORES
+                self._preloading = self._preload(leaves_a_core=may_end_soon and self._n_jobs >= cpu_count())
                 return not wait([self._preloading], min(self._call_seconds / 2, 0.1)).not_done
             except Exception as error:
                 self._give_up(error)
@@ -177,10 +178,11 @@ class Pool:
 
     @cached_property
     def _is_warm(self) -> bool:
-        return not self._is_loky or kept_processes.are_ready()
+        return self._is_loky and kept_processes.are_ready()
 
     @cached_property
     def _sent(self) -> tuple[str, Any, Any]:
+        # Asking whether the workers are warm also has stale ones replaced.
         key, _ = uuid4().hex, self._is_warm
         return key, *send(self._function, key, self._backend, self._cleanup)
 
