@@ -7,29 +7,26 @@ import hashlib
 import io
 import logging
 import sys
-import sysconfig
 import threading
 import types
 import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
-from importlib.machinery import EXTENSION_SUFFIXES
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from searchfs._utils.arrays import Array
+from searchfs._execution.journal.installed import (
+    FOUNDATIONS,
+    is_installed,
+    is_published,
+    is_published_class,
+    release,
+)
+from searchfs._execution.journal.tables import data_parts
 
-FOUNDATIONS = ("numpy", "pandas", "scipy", "searchfs", "sklearn")
-BLOCK_BYTES = 2**24
-
-_HEAP_TYPE = 1 << 9
 _PLAIN = {type(None), bool, int, float, complex, str, bytes, range, type(...), type(pd.NA), type(pd.NaT)}
 _INERT = (logging.Logger, type(threading.Lock()), type(threading.RLock()))
 # What Python itself writes into a class or a wrapper, some of it on first use.
@@ -49,7 +46,7 @@ class _IfReadable:
 
 def fingerprint(value: Any) -> str:
     """Installed code counts by name, version and file; the user's by its bytecode and all it refers to."""
-    return _Walk().digest([value, [_release(name) for name in FOUNDATIONS]]).hex()
+    return _Walk().digest([value, [release(name) for name in FOUNDATIONS]]).hex()
 
 
 class _Walk:
@@ -91,54 +88,7 @@ class _Walk:
             return ["set", *sorted(map(self.digest, value))]
         if kind in weakref.ProxyTypes:
             raise _unreadable(kind)
-        return _code_parts(value) or [*(_data_parts(value) or _pickled_parts(value)), *_own_state(value)]
-
-
-def _data_parts(value: Any) -> list[Any] | None:
-    """Tables by their contents, however they are laid out in memory."""
-    if type(value) in (np.ndarray, np.memmap):
-        return ["array", str(value.dtype), value.shape, _contents(value)]
-    if isinstance(value, pd.DataFrame):
-        columns = (_column(column) for _, column in value.items())
-        return [type(value), value.columns, value.index, _IfReadable(value.attrs), *columns]
-    if isinstance(value, pd.Series):
-        return [type(value), value.name, value.index, _IfReadable(value.attrs), _column(value)]
-    if isinstance(value, pd.Index):
-        return ["index", list(value.names), _column(value)]
-    if sparse.issparse(value):
-        table = value if value.format in ("csr", "csc") else value.tocsr()
-        return [type(value), value.shape, table.data, table.indices, table.indptr]
-    if nw.dependencies.is_into_dataframe(value):
-        frame = nw.from_native(value, eager_only=True)
-        return [type(value), frame.columns, *(column.to_native() for column in frame.iter_columns())]
-    if nw.dependencies.is_into_series(value):
-        column = nw.from_native(value, series_only=True)
-        values = column.drop_nulls().to_numpy()
-        return [type(value), column.name, repr(column.dtype), column.is_null().to_numpy(), values]
-    return None
-
-
-def _contents(array: Array) -> Any:
-    if array.dtype.names:
-        # Field by field, since the padding between them holds anything.
-        return [array[name] for name in array.dtype.names]
-    if array.dtype.hasobject:
-        return array.ravel().tolist()
-    total, rows = hashlib.sha256(), np.atleast_1d(array)
-    length = max(BLOCK_BYTES // max(rows[:1].nbytes, 1), 1)
-    for start in range(0, len(rows), length):
-        total.update(rows[start : start + length].tobytes())
-    return total.digest()
-
-
-def _column(column: Any) -> list[Any]:
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        return [column.to_numpy()]
-    if isinstance(dtype, pd.CategoricalDtype):
-        return [dtype.categories, dtype.ordered, column.array.codes]
-    is_time = isinstance(dtype, pd.DatetimeTZDtype | pd.PeriodDtype)
-    return [repr(dtype), column.astype("int64").to_numpy() if is_time else column.tolist()]
+        return _code_parts(value) or [*(data_parts(value) or _pickled_parts(value)), *_own_state(value)]
 
 
 def _code_parts(value: Any) -> list[Any] | None:
@@ -156,8 +106,8 @@ def _code_parts(value: Any) -> list[Any] | None:
             counts,
             names,
         ]
-    if isinstance(value, type | types.FunctionType) and _is_published(value):
-        return ["published", value.__qualname__, _release(value.__module__)]
+    if isinstance(value, type | types.FunctionType) and is_published(value):
+        return ["published", value.__qualname__, release(value.__module__)]
     if isinstance(value, type):
         return ["class", value.__name__, type(value), value.__bases__, _attributes(value)]
     if isinstance(value, types.FunctionType):
@@ -191,10 +141,10 @@ def _attributes(value: Any) -> dict[str, Any]:
 
 
 def _own_state(value: Any) -> list[Any]:
-    """Every attribute of an instance of the user's class, whose pickle may leave out some that matter."""
-    if _is_published_class(kind := type(value)):
-        return []
-    members = (member for base in kind.__mro__ if not _is_published(base) for member in vars(base).values())
+    """What the user has put on an object, which its pickle or its contents may leave out."""
+    if is_published_class(kind := type(value)):
+        return [_IfReadable(value.attrs)] if kind in (pd.DataFrame, pd.Series) else []
+    members = (member for base in kind.__mro__ if not is_published(base) for member in vars(base).values())
     slots = [member for member in members if type(member) is types.MemberDescriptorType]
     state = _attributes(value) | {slot.__name__: getattr(value, slot.__name__, None) for slot in slots}
     return [list(state), *map(_IfReadable, state.values())]
@@ -216,7 +166,7 @@ def _referred(function: types.FunctionType) -> Iterator[Any]:
         and following.opname not in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")
     }
     home = scope.get("__name__")
-    if not (_is_installed(home) and scope is vars(sys.modules[str(home)])):
+    if not (is_installed(home) and scope is vars(sys.modules[str(home)])):
         read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         named += [(name, scope[name]) for name in sorted(read & scope.keys())]
         for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
@@ -237,8 +187,8 @@ def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
 
 def _module_parts(module: types.ModuleType, names: set[str]) -> list[Any]:
     """Of the user's own module, only the members with these names."""
-    if _is_installed(module.__name__):
-        return ["module", _release(module.__name__)]
+    if is_installed(module.__name__):
+        return ["module", release(module.__name__)]
     members = {name: vars(module)[name] for name in sorted({*names, "__getattr__"} & vars(module).keys())}
     for name, member in members.items():
         if isinstance(member, types.ModuleType):
@@ -264,8 +214,8 @@ def _pickled_parts(value: Any) -> list[Any]:
 def _named_parts(value: Any, name: str) -> list[Any]:
     """A pickle holds only this object's name, which says nothing of the code or the state inside it."""
     module = getattr(value, "__module__", None) or type(value).__module__
-    parts = ["global", name, _release(module)]
-    if _is_installed(module) and getattr(sys.modules[module], name, None) is value:
+    parts = ["global", name, release(module)]
+    if is_installed(module) and getattr(sys.modules[module], name, None) is value:
         return parts
     if not isinstance(value, np.ufunc):
         return [*parts, type(value), _attributes(value)]
@@ -274,8 +224,8 @@ def _named_parts(value: Any, name: str) -> list[Any]:
         return [*parts, value.nin, value.nout, value.identity, functions]
     # A compiled one does not always say which module it is from.
     for home, found in sys.modules.copy().items():
-        if type(found) is types.ModuleType and vars(found).get(name) is value and _is_installed(home):
-            return [*parts, _release(home.partition(".")[0])]
+        if type(found) is types.ModuleType and vars(found).get(name) is value and is_installed(home):
+            return [*parts, release(home.partition(".")[0])]
     raise _unreadable(np.ufunc)
 
 
@@ -285,41 +235,3 @@ def _unreadable(kind: type) -> TypeError:
         f"{kind.__name__}. Create that inside the function that uses it, or leave it out of its "
         "owner's __getstate__."
     )
-
-
-def _is_published(value: Any) -> bool:
-    """Whether this is a class or a function that its name identifies, in installed code."""
-    if not _is_installed(value.__module__):
-        return False
-    found: Any = sys.modules[value.__module__]
-    for name in value.__qualname__.split("."):
-        found = getattr(found, name, None)
-    is_native = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
-    return found is value or is_native
-
-
-_is_published_class = lru_cache(maxsize=256)(_is_published)
-
-
-def _is_installed(name: str | None) -> bool:
-    if name is None or name == "__main__" or name not in sys.modules:
-        return False
-    package = name.partition(".")[0]
-    if package in FOUNDATIONS or package in sys.builtin_module_names:
-        return True
-    path = Path(getattr(sys.modules[name], "__file__", None) or "")
-    in_python = package in sys.stdlib_module_names and path.is_relative_to(sysconfig.get_path("stdlib"))
-    return in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-
-
-def _release(name: str) -> tuple[str, str, bytes]:
-    """A module's name, its package's version, and a digest of installed source or the user's binary."""
-    version = getattr(sys.modules.get(name.partition(".")[0]), "__version__", "")
-    return name, str(version), _source_digest(name)
-
-
-@cache
-def _source_digest(name: str) -> bytes:
-    path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
-    counts = path.name.endswith(".py" if _is_installed(name) else tuple(EXTENSION_SUFFIXES))
-    return hashlib.sha256(path.read_bytes() if counts and path.is_file() else b"").digest()
