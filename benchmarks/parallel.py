@@ -1,5 +1,6 @@
 """What n_jobs, a Dask cluster and the journal gain and cost. Name parts to run only those."""
 
+import os
 import sys
 import tempfile
 import time
@@ -29,17 +30,19 @@ def scaled(model):
 
 
 def one_against_two(cases, **timing):
-    header("Search", "Engine", "n_jobs=1, s", "n_jobs=2, s", "Gain")
+    header("Search", "Engine", "n_jobs=1, s", "n_jobs=2, new workers, s", "n_jobs=2, kept workers, s")
     for name, call in cases.items():
         call(max_evals=2)
         one, expected = seconds(partial(call, n_jobs=1), **timing)
-        two, result = seconds(partial(call, n_jobs=2), **timing)
+        # A change of environment gets new workers.
+        os.environ["SEARCHFS_BENCHMARK"] = name
+        new, _ = seconds(partial(call, n_jobs=2), repeats=1)
+        kept, result = seconds(partial(call, n_jobs=2), **timing)
         assert result.history.equals(expected.history)
-        row(name, result.engine, f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}x")
+        row(name, result.engine, f"{one:.3g}", *(f"{two:.3g} ({one / two:.2f}x)" for two in (new, kept)))
 
 
 def slow():
-    """The time includes starting and ending the worker."""
     call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=48)
     one_against_two({"SVC, spambase": call}, repeats=1)
 
