@@ -51,14 +51,17 @@ def send(function: Callable[..., Any], key: str, backend: Any, cleanup: ExitStac
     """A backend of our own like this one, and the payload from which its workers ``unpack`` the function."""
     if is_dask(backend):
         payload = np.frombuffer(pack(function, key), np.uint8)
-        backend = type("Cluster", (_ReportsLostTasks, type(backend)), {})(
-            client=backend.client,
-            scatter=[payload],
-            wait_for_workers_timeout=backend.wait_for_workers_timeout,
-            **backend.submit_kwargs,
-        )
+        client, kind = backend.client, type("Cluster", (_ReportsLostTasks, type(backend)), {})
+        # The search began with workers, so from here on it waits for those that replace them.
+        client.wait_for_workers(1)
+        try:
+            backend = kind(
+                client=client, scatter=[payload], wait_for_workers_timeout=0, **backend.submit_kwargs
+            )
+        except OSError as error:
+            raise BrokenExecutor("A worker was lost while it got the data.") from error
         # This also cancels the chunks that wait for a thread.
-        cleanup.callback(backend.client.cancel, list(backend.data_futures.values()))
+        cleanup.callback(client.cancel, list(backend.data_futures.values()))
         return backend, payload
     backend = copy.copy(backend)
     if getattr(backend, "supports_sharedmem", False):

@@ -120,7 +120,7 @@ class Pool:
                 else:
                     yield from self._run_on_workers(backlog)
             except BrokenExecutor as death:
-                deaths[oldest := backlog.returned[0][0]] += 1
+                deaths[oldest := backlog.returned[0][0] if backlog.returned else None] += 1
                 if deaths[oldest] == MOST_DEATHS:
                     death.add_note(f"{MOST_DEATHS} workers in a row died while the same fits were under way.")
                     raise
