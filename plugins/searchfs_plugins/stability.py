@@ -104,7 +104,7 @@ def stability(
         raise ValueError(f"'stability' takes at least 4 rows, to halve them; got {table.n_rows} sample(s).")
     if y is not None and not isinstance(y, pd.Series | pd.DataFrame):
         y = np.asarray(y.toarray() if sparse.issparse(y) else y)
-    strata = np.zeros(table.n_rows)
+    strata: Array = np.zeros(table.n_rows)
     if task == "classification" and (targets := read_targets(y, task)):
         strata = np.unique([target.values for target in targets], axis=1, return_inverse=True)[1].ravel()
     if selector is None:

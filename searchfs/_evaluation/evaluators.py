@@ -29,12 +29,6 @@ class Setting:
     seed: int = 0
     n_splits: int | None = None
 
-    @classmethod
-    def of(cls, table: Table, groups: Any, stratify: bool = False, seed: int = 0) -> "Setting":
-        if groups is None:
-            return cls(stratify, 0, find_dates(table), seed)
-        return cls(stratify, len(pd.unique(np.asarray(groups).ravel())), None, seed)
-
 
 @dataclass(eq=False)
 class DateSplit:
@@ -79,7 +73,7 @@ class Evaluator:
         X, y, groups
             As for ``search``.
         """
-        yield from self.splitter(Setting.of(Table(X), groups)).split(X, y, groups)
+        yield from self.splitter(_setting(self, Table(X), groups)).split(X, y, groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +180,14 @@ class InSample(Evaluator):
         yield rows, rows
 
 
+def _setting(evaluator: Any, table: Table, groups: Any, stratify: bool = False, seed: int = 0) -> Setting:
+    if groups is not None:
+        return Setting(stratify, len(pd.unique(np.asarray(groups).ravel())), None, seed)
+    kind = getattr(evaluator, "kind", evaluator)
+    follows_dates = isinstance(kind, Holdout) or (isinstance(kind, CrossValidation) and kind.cv is None)
+    return Setting(stratify, 0, find_dates(table) if follows_dates else None, seed)
+
+
 def choose_evaluator(cv: Any, evaluator: Any) -> Any:
     if cv is not None and evaluator is not None:
         raise ValueError(f"Pass cv or evaluator, not both; got cv={cv!r} and evaluator={evaluator!r}.")
@@ -201,11 +203,10 @@ def choose_evaluator(cv: Any, evaluator: Any) -> Any:
 
 def evaluator_for_rows(evaluator: Any, table: Table, groups: Any, rows: Ints) -> Any:
     """The evaluator for a search on these ``rows`` of a table, which alone may not show its time order."""
-    dates = Setting.of(table, groups).dates if isinstance(evaluator, Evaluator) else None
+    dates = _setting(evaluator, table, groups).dates
     if dates is None or not np.ptp(dates[rows]):
         return evaluator
-    splitter = evaluator.splitter(Setting(dates=dates[rows]))
-    return splitter if isinstance(splitter, DateSplit) else evaluator
+    return evaluator.splitter(Setting(dates=dates[rows]))
 
 
 def make_folds(
@@ -213,7 +214,7 @@ def make_folds(
 ) -> tuple[list[Split], str]:
     """The splits, and a few words that name them."""
     if isinstance(evaluator, Evaluator):
-        splitter = evaluator.splitter(Setting.of(table, groups, stratify, seed))
+        splitter = evaluator.splitter(_setting(evaluator, table, groups, stratify, seed))
     else:
         splitter = seeded_splitter(evaluator, seed)
     rows = np.arange(table.n_rows)

@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,7 +18,7 @@ from searchfs._utils.arrays import Ints
 _YEAR = r"\s*(?:1[6-9]|2[01])\d\d"
 _DAY_OR_MONTH = re.compile(_YEAR + r"[-/]\d\d(?:[-/]\d\d(?:[T ].*)?)?\s*")
 _WEEK_OR_QUARTER = re.compile(_YEAR + r"-?(?:W\d\d(?:-\d)?|Q[1-4])")
-N_SAMPLED_ROWS = 16
+N_SAMPLED_ROWS, N_TRIED_VALUES = 16, 6
 # A date that more of the rows share leaves too few on its other side.
 LARGEST_SHARE = 0.8
 # How unlikely the order must be by chance. Six sorted dates pass the first.
@@ -33,29 +34,29 @@ def find_dates(table: Table) -> Ints | None:
     return max((ranks for ranks in ranked if ranks is not None), key=np.max, default=None)
 
 
-def _date_columns(table: Table) -> Iterator[Any]:
-    """The index levels and columns that hold dates, judged by their dtype or by a few rows."""
-    if table.is_sparse or (not table.is_frame and table.data.dtype.kind not in "OUM"):
-        return
-    rows = np.random.default_rng(0).integers(table.n_rows, size=N_SAMPLED_ROWS)
+def _candidate_columns(table: Table) -> Iterator[Any]:
+    """The index levels and columns whose dtype could hold dates, each indexed by position."""
     X = table.data
     if isinstance(X, pd.DataFrame):
         levels = map(X.index.get_level_values, range(X.index.nlevels))
-        yield from (
-            level for level in levels if level.dtype.kind in "OUM" and any(map(_is_date, level[rows]))
-        )
+        yield from (level for level in levels if level.dtype.kind in "OUM")
         places = [place for place, dtype in enumerate(X.dtypes.tolist()) if dtype.kind in "OUM"]
-        sample = X.take(rows).take(places, axis=1).to_numpy(object).T if places else []
-        columns = zip(places, sample, strict=True)
-        yield from (X.iloc[:, place] for place, some in columns if any(map(_is_date, some)))
+        yield from (X.iloc[:, place].array for place in places)
     elif table.is_frame:
         frame = nw.from_native(X, eager_only=True)
         kinds = (nw.Date, nw.Datetime, nw.String, nw.Categorical, nw.Enum)
-        names = [name for name, dtype in frame.schema.items() if dtype in kinds]
-        samples = frame.select(names)[rows].to_dict(as_series=False) if names else {}
-        yield from (values_of(frame[name]) for name, some in samples.items() if any(map(_is_date, some)))
-    else:
-        yield from (X[:, place] for place, some in enumerate(X[rows].T) if any(map(_is_date, some)))
+        yield from (frame[name] for name, dtype in frame.schema.items() if dtype in kinds)
+    elif X.dtype.kind in "OUM":
+        yield from X.T
+
+
+def _date_columns(table: Table) -> Iterator[Any]:
+    """Those that have a date among a few of their values, gaps aside."""
+    rows = np.random.default_rng(0).integers(table.n_rows, size=N_SAMPLED_ROWS).tolist()
+    for column in _candidate_columns(table):
+        present = (value for row in rows if pd.isna(value := column[row]) is not True)
+        if any(map(_is_date, islice(present, N_TRIED_VALUES))):
+            yield values_of(column) if isinstance(column, nw.Series) else column
 
 
 def _is_date(value: Any) -> bool:
@@ -70,8 +71,8 @@ def _sortable(distinct: Any) -> pd.Index:
     if values.dtype.kind == "M" or isinstance(values, pd.PeriodIndex):
         return values
     text = values.astype(str).str.strip().str.removesuffix(" UTC")
-    if (is_period := text.str.fullmatch(_WEEK_OR_QUARTER.pattern)).mean() > 0.5:
-        return text.where(is_period)
+    if text[:N_SAMPLED_ROWS].str.fullmatch(_WEEK_OR_QUARTER.pattern).any():
+        return text.where(text.str.fullmatch(_WEEK_OR_QUARTER.pattern))
     return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
 
 
@@ -85,7 +86,7 @@ def _ranks(values: Any) -> Ints | None:
     is_dated = ranks >= 0
     if is_dated.mean() <= 0.5 or not _is_in_order(ranks[is_dated]):
         return None
-    return ranks[is_dated].take(np.maximum(is_dated.cumsum() - 1, 0))
+    return np.asarray(ranks[is_dated][np.maximum(is_dated.cumsum() - 1, 0)])
 
 
 def _is_in_order(ranks: Ints) -> bool:

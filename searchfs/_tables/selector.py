@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from searchfs._tables.table import Table, listing
 from searchfs._utils.arrays import Array, Bools
+from searchfs._utils.storage import Stored
 
 
-class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class TableSelector(Stored, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """A selector whose ``transform`` keeps the container and dtypes, and finds columns by name."""
 
     support_: Bools
@@ -49,7 +50,17 @@ class TableSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class KeepColumns(TableSelector):
-    """Keeps ``columns`` of a table that has ``labels``; by name if ``named``."""
+    """Keeps given columns: the first step of the pipeline that ``Result.refit`` returns.
+
+    Parameters
+    ----------
+    labels : list
+        The labels of all the table's columns.
+    columns : list of int
+        The positions of those to keep.
+    named : bool
+        Whether a frame's columns are found by label, or else by position.
+    """
 
     def __init__(self, labels: list[Hashable], columns: list[int], named: bool) -> None:
         self.labels = labels
@@ -57,6 +68,13 @@ class KeepColumns(TableSelector):
         self.named = named
 
     def fit(self, X: Any, y: Any = None) -> "KeepColumns":
+        """Learn nothing, since the columns are given.
+
+        Parameters
+        ----------
+        X, y
+            Ignored.
+        """
         self._keep(self.labels, self.named, np.isin(np.arange(len(self.labels)), self.columns))
         return self
 
