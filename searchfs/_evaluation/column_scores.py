@@ -62,6 +62,17 @@ def _outputs(y: Any) -> Array:
     return np.asarray(y.toarray() if sparse.issparse(y) else y)
 
 
+def _is_structured(y: Any) -> bool:
+    return isinstance(y, np.ndarray) and y.dtype.names is not None
+
+
+def _fields_as_outputs(y: Array) -> Array:
+    """A structured target, such as an event and its time, for a filter that reads only numbers."""
+    fields = [y[name] for name in y.dtype.names or ()]
+    numbers = [field if field.dtype.kind in "biuf" else pd.factorize(field, sort=True)[0] for field in fields]
+    return np.column_stack(numbers).astype(np.float64)
+
+
 def infer_task(y: Any, estimator: Any = None, task: str = "auto") -> str:
     """The estimator's task; without one, ``task``; or else what ``y`` looks like."""
     check_choice("task", task, ("auto", *TASKS))
@@ -73,6 +84,8 @@ def infer_task(y: Any, estimator: Any = None, task: str = "auto") -> str:
         return "classification" if is_classifier(estimator) else "regression"
     if task != "auto":
         return task
+    if _is_structured(y):
+        return "regression"
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return "classification"
     distinct = pd.Series(pd.unique(_outputs(y).ravel())).dropna().infer_objects()
@@ -171,5 +184,8 @@ def score_columns(
     if not _suits(function, task):
         others = ", ".join(other for other in WARM_STARTS.names() if _suits(WARM_STARTS.get(other), task))
         raise ValueError(f"{name!r} suits {' or '.join(function.tasks)}; the task is {task}. Use: {others}.")
-    answer = function(table.data, y, **_arguments(function, name, options, task, rng, estimator))
+    arguments = _arguments(function, name, options, task, rng, estimator)
+    if _is_structured(y) and hasattr(function, "tasks") and arguments.get("estimator") is None:
+        y = _fields_as_outputs(y)
+    answer = function(table.data, y, **arguments)
     return _as_scores(answer, name, table)

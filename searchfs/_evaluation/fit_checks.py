@@ -1,6 +1,7 @@
 """Columns and weights that the estimator cannot take, found before the search."""
 
 import re
+import traceback
 import warnings
 
 import numpy as np
@@ -9,19 +10,17 @@ import pandas as pd
 from searchfs._evaluation.attempt import attempt
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
-from searchfs._evaluation.weights import weight_key
-from searchfs._pipelines.columnwise import split_pipeline
+from searchfs._evaluation.weights import why_unweighted
+from searchfs._evaluation.width_checks import check_not_only_all_columns as check_not_only_all_columns
+from searchfs._evaluation.width_checks import check_subsets_fit as check_subsets_fit
 from searchfs._tables.table import Table, listing
 
 N_COMPANIONS = 20
 
 
 def warn_if_fit_ignores_weights(problem: Problem) -> None:
-    if problem.weights is not None and weight_key(problem.estimator, routing=False) is None:
-        name = type(split_pipeline(problem.estimator)[1]).__name__
-        warnings.warn(
-            f"{name}.fit takes no sample_weight, so the weights apply to the score only.", stacklevel=2
-        )
+    if problem.weights is not None and (reason := why_unweighted(problem.estimator)):
+        warnings.warn(f"{reason}, so the weights apply to the score only.", stacklevel=2)
 
 
 def check_columns(fitter: Fitter, columns: list[int]) -> None:
@@ -46,7 +45,7 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
     for column in suspects:
         tried = [*companions, column]
         error = next(filter(None, (error_with(tried, fold) for fold in ends)), None)
-        if error is None or repr(error) == repr(unrelated):
+        if error is None or (unrelated is not None and _origin(error) == _origin(unrelated)):
             continue
         # Text that fails only in some folds is a rare category, which fails its subsets and no more.
         if faults[column] != "text" or all(error_with(tried, fold) for fold in folds):
@@ -57,6 +56,11 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
             if labels := [problem.table.labels[column] for column in culprits if faults[column] == kind]:
                 advice += text.format(listing(labels, 50)) + " "
         raise ValueError(f"The estimator cannot take some columns of X. {advice}It says: {cause}") from cause
+
+
+def _origin(error: BaseException) -> object:
+    """The kind of error and the calls that led to it: what two failures with one cause have in common."""
+    return type(error), [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
 
 
 _ADVICE = {

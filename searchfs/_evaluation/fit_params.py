@@ -1,18 +1,19 @@
 """What goes to the estimator's ``fit`` beside ``X`` and ``y``."""
 
 import copy
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 
-from searchfs._evaluation.problem import Params, Problem
-from searchfs._evaluation.weights import request_weights, weight_key
-from searchfs._tables.table import take_rows
+from searchfs._evaluation.given_params import AtOriginalPositions, Params, takes_positions
+from searchfs._evaluation.problem import Problem
+from searchfs._evaluation.weights import WEIGHTS, request_weights, weight_key
+from searchfs._pipelines.inner_splits import giving_groups, has_group_splitter
+from searchfs._pipelines.routing import consumes, is_undecided, requests
 from searchfs._utils.arrays import Ints
+
+__all__ = ["FitCall", "fit_params", "given_params", "params_at_rows", "takes_positions", "weights_requested"]
 
 
 def weights_requested(problem: Problem, estimator: Any = None) -> Any:
@@ -24,56 +25,68 @@ def weights_requested(problem: Problem, estimator: Any = None) -> Any:
     return estimator
 
 
-def takes_positions(params: Any) -> bool:
-    return sum(one.default is one.empty for one in inspect.signature(params).parameters.values()) == 1
-
-
-def fit_params(problem: Problem, train: Ints) -> dict[str, Any]:
-    """The parameters for a fit on these rows and all columns."""
-    return with_weights(problem, problem.estimator, given_params(problem, train), train)
-
-
 def given_params(problem: Problem, rows: Ints) -> dict[str, Any]:
     """What the user's ``params`` say for these rows."""
-    params = problem.params or {}
-    if not callable(params):
-        return {key: _at_rows(problem, key, value, rows) for key, value in params.items()}
-    if takes_positions(params):
-        return dict(params(rows.copy()))
-    return dict(params(take_rows(problem.table.data, rows), problem.y_at(rows)))
-
-
-def with_weights(problem: Problem, estimator: Any, params: dict[str, Any], train: Ints) -> dict[str, Any]:
-    if problem.weights is None:
-        return params
-    key = weight_key(estimator, problem.sklearn_config["enable_metadata_routing"])
-    return (
-        params if key is None else params | {key: problem.weights[train] * np.asarray(params.get(key, 1.0))}
-    )
+    return problem.given_params.at(rows)
 
 
 def params_at_rows(problem: Problem, rows: Ints) -> Params:
     """The user's ``params`` for someone who has only these rows."""
     params = problem.params
     if callable(params):
-        return _AtOriginalPositions(params, rows) if takes_positions(params) else params
-    return given_params(problem, rows) if params else params
+        return AtOriginalPositions(params, rows) if takes_positions(params) else params
+    return problem.given_params.at(rows) if params else params
 
 
-@dataclass(frozen=True, eq=False)
-class _AtOriginalPositions:
-    """The user's ``params(positions)`` counts rows in the whole table."""
-
-    params: Callable[..., Any]
-    rows: Ints
-
-    def __call__(self, positions: Ints) -> Any:
-        return self.params(self.rows[positions])
+def fit_params(problem: Problem, train: Ints) -> dict[str, Any]:
+    """The parameters for a fit on these rows and all columns."""
+    return FitCall(problem, weights_requested(problem)).arguments(problem.given_params.at(train), train)
 
 
-def _at_rows(problem: Problem, key: str, value: Any, train: Ints) -> Any:
-    """Cut what has one entry for each row, as scikit-learn's cross-validation does."""
-    name = key.rpartition("__")[2]
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    about_other_rows = name.startswith(("eval_", "feature_")) or name.endswith("_val")
-    return take_rows(value, train) if shape[:1] == (problem.n_own_rows,) and not about_other_rows else value
+class FitCall:
+    """Hands params, weights and groups to the ``fit`` of one estimator, or of its narrowed copies."""
+
+    def __init__(self, problem: Problem, estimator: Any) -> None:
+        self._problem, self._estimator = problem, estimator
+        self._routing = routing = problem.sklearn_config["enable_metadata_routing"]
+        self._requests = requests(estimator, "fit") if routing else {}
+        self._weight_key = None if problem.weights is None else weight_key(estimator, routing)
+        self._has_splitter = problem.groups is not None and has_group_splitter(estimator)
+        self._wants_groups = problem.groups is not None and routing and consumes(estimator, "groups")
+        self._wanted: dict[str, bool] = {}
+
+    def __call__(self, model: Any, X: Any, params: dict[str, Any], train: Ints) -> Any:
+        """``model``, fitted on the ``train`` rows, for which ``X`` and ``params`` are."""
+        y, groups = self._problem.y_at(train), self._problem.groups
+        has_own_groups = any(key.rpartition("__")[2] == "groups" for key in params)
+        if groups is None or has_own_groups or not (self._has_splitter or self._wants_groups):
+            model.fit(X, y, **self.arguments(params, train))
+            return model
+        with giving_groups(model, X, y, groups[train], self._routing) as addressed:
+            if self._routing and consumes(model, "groups"):
+                params = params | {"groups": groups[train]}
+            model.fit(X, y, **self.arguments(params, train) | addressed)
+        return model
+
+    def arguments(self, params: dict[str, Any], train: Ints) -> dict[str, Any]:
+        """With the weights, without what only the scorer asks for, and under the names that ``fit`` knows."""
+        arguments = {key: value for key, value in params.items() if self._is_wanted(key)}
+        if self._weight_key is not None:
+            weights = self._problem.weights_at(train)
+            given = arguments.get(self._weight_key)
+            arguments[self._weight_key] = weights if given is None else weights * np.asarray(given)
+        # A meta-estimator resolves its parts' aliases, but nothing does so for a model on its own.
+        aliases = {source: name for name, source in self._requests.items() if isinstance(source, str)}
+        return {aliases.get(key, key): value for key, value in arguments.items()}
+
+    def _is_wanted(self, key: str) -> bool:
+        if key not in self._wanted:
+            may_be_the_scorers = key in self._problem.scorer_sources.values()
+            self._wanted[key] = (
+                not may_be_the_scorers
+                or (key == WEIGHTS and not self._routing)
+                or (key == WEIGHTS and weight_key(self._estimator, routing=True) is not None)
+                or consumes(self._estimator, key)
+                or is_undecided(self._estimator, key)
+            )
+        return self._wanted[key]

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from searchfs._core.batch import Batch
 from searchfs._core.objective import Filling, Layer, Objective
 from searchfs._evaluation.prepared import PreparedFold
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
-from searchfs._pipelines.columnwise import split_pipeline
 from searchfs._utils.arrays import Floats
 
 
@@ -26,6 +27,12 @@ def criterion_values(problem: Problem, training_losses: Floats, n_columns: Float
     price = 2 if problem.criterion == "aic" else math.log(n_rows)
     values: Floats = deviances + price * n_equations * (n_columns + 1)
     return values
+
+
+def _n_model_inputs(fitted: Any, n_columns: int) -> int:
+    while isinstance(fitted, Pipeline):
+        fitted = fitted.steps[-1][1]
+    return int(getattr(fitted, "n_features_in_", n_columns))
 
 
 class Penalised(Layer):
@@ -48,9 +55,10 @@ class Penalised(Layer):
     def _n_columns(self, batch: Batch, losses: Floats) -> list[int]:
         if self._prepared:
             return self._prepared.to_outputs(batch).sizes
-        if not split_pipeline(self._fitter.problem.estimator)[0]:
+        problem = self._fitter.problem
+        if problem.make is None and not isinstance(problem.estimator, Pipeline):
             return batch.sizes
         return [
-            split_pipeline(self._fitter.fit(columns, 0)[0])[1].n_features_in_ if math.isfinite(loss) else 0
+            _n_model_inputs(self._fitter.fit(columns, 0)[0], len(columns)) if math.isfinite(loss) else 0
             for columns, loss in zip(batch, losses, strict=True)
         ]

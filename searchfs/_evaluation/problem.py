@@ -13,20 +13,22 @@ from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.utils import get_tags
 
 from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds
-from searchfs._evaluation.weights import needs_routing
+from searchfs._evaluation.given_params import GivenParams
+from searchfs._evaluation.given_params import Params as Params
+from searchfs._evaluation.weights import WEIGHTS, routes_weights
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._metrics.losses import Metric, check_takes_weights, choose_metric, classes_of
+from searchfs._pipelines.inner_splits import needs_routed_groups
 from searchfs._pipelines.libraries import single_threaded
 from searchfs._pipelines.parts import is_estimator
 from searchfs._pipelines.restriction import Restriction
+from searchfs._pipelines.routing import consumes, scorer_sources
 from searchfs._pipelines.seeding import seeded
 from searchfs._tables.stacking import stack_rows
 from searchfs._tables.table import Table, is_frame, listing, take_rows
 from searchfs._utils.arrays import Array, Floats, Ints
 
 MOST_SHUFFLED = 500
-
-Params = Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None
 
 
 @dataclass
@@ -87,7 +89,25 @@ class Problem:
         return np.flatnonzero(trained_on)
 
     def scorer(self, rows: Ints) -> FoldScorer:
-        return FoldScorer(self.metric, self.y_at(rows), self.weights_at(rows), self.classes)
+        sources, known = self.scorer_sources, dict[str, Any](sample_weight=self.weights, groups=self.groups)
+        # Weights among the params are for the fit alone, unless the scorer asks for them.
+        keys = [key for key in sources.values() if known.get(key) is None and self._scorer_asks_for(key)]
+        given = self.given_params.for_scoring(keys, rows) if keys else {}
+        given |= {key: known[key][rows] for key in sources.values() if known.get(key) is not None}
+        metadata = {name: given[key] for name, key in sources.items() if key in given}
+        weights = metadata.pop(WEIGHTS, None)
+        return FoldScorer(self.metric, self.y_at(rows), weights, self.classes, metadata)
+
+    @cached_property
+    def scorer_sources(self) -> dict[str, str]:
+        return scorer_sources(self.metric.scorer)
+
+    @cached_property
+    def given_params(self) -> GivenParams:
+        return GivenParams(self.params, self.table, self.y, self.n_own_rows)
+
+    def _scorer_asks_for(self, key: str) -> bool:
+        return bool(self.params) and consumes(self.metric.scorer, key, "score")
 
     def places_to_shuffle(self, train: Ints) -> Ints:
         """A sample of places in ``train`` with every class in it, since each column costs a prediction."""
@@ -138,16 +158,26 @@ def make_problem(
     criterion = evaluator.criterion if isinstance(evaluator, InSample) else None
     if criterion:
         loss = _likelihood_loss(estimator, y, scoring, loss)
-    metric = choose_metric(estimator, y, scoring, loss)
+    metric = choose_metric(estimator, y, scoring, loss, weights)
     if metric.form and isinstance(y, pd.Series):
         y = np.asarray(y)
     config = get_config()
+    if groups is not None and not params and needs_routed_groups(estimator):
+        config["enable_metadata_routing"] = True
     if weights is not None:
         check_takes_weights(metric)
-        config["enable_metadata_routing"] |= not params and needs_routing(estimator)
+        config["enable_metadata_routing"] = routes_weights(
+            estimator, config["enable_metadata_routing"], bool(params)
+        )
         for fold, sides in enumerate(folds):
             if not all(weights[rows].any() for rows in sides):
                 raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
+    if (
+        groups is not None
+        and table.n_rows > n_own_rows
+        and "groups" in scorer_sources(metric.scorer).values()
+    ):
+        raise ValueError("The scorer asks for groups, which a given validation or test set does not have.")
     return Problem(
         estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config,
         make, None if groups is None else np.asarray(groups),

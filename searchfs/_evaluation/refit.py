@@ -8,10 +8,13 @@ import numpy as np
 from sklearn import config_context
 
 from searchfs._core.batch import Subset
-from searchfs._evaluation.fit_params import given_params, weights_requested, with_weights
+from searchfs._evaluation.fit_params import FitCall, weights_requested
 from searchfs._evaluation.importances import model_importances, shuffled_importances
 from searchfs._evaluation.problem import Problem
-from searchfs._pipelines.restriction import Restriction, names_columns, parts_of
+from searchfs._pipelines.offsets import offset_key, with_offset
+from searchfs._pipelines.parts import parts_of
+from searchfs._pipelines.references import names_columns
+from searchfs._pipelines.restriction import Restriction
 from searchfs._tables.table import take_columns, take_rows
 from searchfs._utils.arrays import Floats
 
@@ -23,17 +26,22 @@ class Fitter:
         self.problem = problem
         self._estimator = weights_requested(problem)
         self._config = dict(problem.sklearn_config)
-        self._params = [given_params(problem, train) for train, _ in problem.folds]
+        self._params = [problem.given_params.at(train) for train, _ in problem.folds]
+        self._fit = FitCall(problem, self._estimator)
+        self._offsets = [self._offsets_of(fold) for fold in range(len(problem.folds))]
         self._names_columns = problem.make is not None or names_columns(self._estimator)
         # The parts of a meta-estimator may make gaps of their own.
         is_plain = problem.make is None and not problem.params and len(list(parts_of(self._estimator))) == 1
         if is_plain and self._inputs_are_finite():
             self._config["assume_finite"] = True
         self._latest: tuple[Subset, Any, Any] | None = None
+        self._restriction: tuple[Subset, Restriction] | None = None
 
     def __call__(self, columns: Subset, fold: int) -> float:
         with config_context(**self._config):
             model, _, X_test = self.fit(columns, fold)
+            if offsets := self._offsets[fold]:
+                model = with_offset(model, offsets[1])
             loss = self.problem.fold_scorers[fold].of_model(model, X_test)
         self._config["skip_parameter_validation"] = self.problem.make is None
         return loss
@@ -42,12 +50,13 @@ class Fitter:
         """The fitted model, with the training and the scored rows as it takes them."""
         estimator, X_train, X_test = self._inputs(columns, fold)
         params = self._params[fold]
-        if self.problem.params:
-            params = Restriction(self.problem.table, self.problem.y, columns).params(params)
-        params = with_weights(self.problem, estimator, params, self.problem.folds[fold][0])
-        model = copy.deepcopy(estimator)
-        model.fit(X_train, self.problem.y_at(self.problem.folds[fold][0]), **params)
-        return model, X_train, X_test
+        if params:
+            latest = self._restriction
+            if latest is None or latest[0] != columns:
+                latest = self._restriction = columns, Restriction(self.problem.table, self.problem.y, columns)
+            params = latest[1].params(params, self.problem.estimator)
+        fit = self._fit if self.problem.make is None else FitCall(self.problem, estimator)
+        return fit(copy.deepcopy(estimator), X_train, params, self.problem.folds[fold][0]), X_train, X_test
 
     def importances(self, columns: Subset, fold: int) -> Floats:
         with config_context(**self._config):
@@ -58,7 +67,21 @@ class Fitter:
             train = self.problem.folds[fold][0]
             places = self.problem.places_to_shuffle(train)
             scorer = self.problem.scorer(train[places])
+            if offsets := self._offsets[fold]:
+                model = with_offset(model, take_rows(offsets[0], places))
             return shuffled_importances(model, take_rows(X_train, places), scorer, self.problem.seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None, "_restriction": None}
+
+    def _offsets_of(self, fold: int) -> tuple[Any, Any] | None:
+        """Those of the training and of the scored rows."""
+        params = self._params[fold]
+        if not params or (key := offset_key(self._estimator, params)) is None:
+            return None
+        return params[key], self.problem.given_params.scored_offset(
+            key, params[key], *self.problem.folds[fold]
+        )
 
     def _inputs_are_finite(self) -> bool:
         return self.problem.table.is_known_finite
@@ -91,11 +114,11 @@ def fit_model(problem: Problem, columns: Subset) -> Any:
     """The user's model, fitted on these columns of their own table and the first fold's training rows."""
     train = problem.folds[0][0]
     model = weights_requested(problem, problem.estimator_for(columns))
-    params = Restriction(problem.table, problem.y, columns).params(given_params(problem, train))
+    restriction = Restriction(problem.table, problem.y, columns)
+    params = restriction.params(problem.given_params.at(train), problem.estimator)
     X = take_rows(take_columns(problem.table.data, columns), train)
     with config_context(**problem.sklearn_config):
-        model.fit(X, problem.y_at(train), **with_weights(problem, model, params, train))
-    return model
+        return FitCall(problem, model)(model, X, params, train)
 
 
 def is_blind_to_frames(problem: Problem) -> bool:

@@ -2,60 +2,64 @@
 
 from typing import Any
 
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.exceptions import UnsetMetadataPassedError
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 
 from searchfs._metrics.losses import takes_weights
-from searchfs._pipelines.restriction import parts_of
+from searchfs._pipelines.parts import final_model, is_sampler, parts_of
+from searchfs._pipelines.routing import consumes, is_router, is_undecided, requests
+
+WEIGHTS = "sample_weight"
 
 
-def _core(estimator: Any) -> tuple[str, Any]:
-    """The model inside the wrappers that pass fit parameters on, and the prefix that addresses it."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        prefix, model = _core(last)
-        return f"{name}__{prefix}", model
-    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
-        return _core(estimator.estimator)
-    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
-        return _core(estimator.regressor)
-    return "", estimator
+def why_unweighted(estimator: Any) -> str | None:
+    """Why no weights can reach the model's fit, if that is so."""
+    model = final_model(estimator)[1]
+    if not takes_weights(model.fit):
+        return f"{type(model).__name__}.fit takes no sample_weight"
+    pipelines = [part for part in parts_of(estimator) if isinstance(part, Pipeline)]
+    for sampler in (step for one in pipelines for _, step in one.steps if is_sampler(step)):
+        return f"{type(sampler).__name__} changes the rows, and carries no sample_weight along"
+    return None
 
 
 def weight_key(estimator: Any, routing: bool) -> str | None:
-    """The fit parameter that takes weights to the model; None if the model has no use for them."""
-    prefix, model = _core(estimator)
-    return f"{'' if routing else prefix}sample_weight" if takes_weights(model.fit) else None
+    """The fit parameter that takes weights to the model; None if nothing has a use for them."""
+    prefix, model = final_model(estimator)
+    if routing and model is not estimator and why_unweighted(model) and consumes(estimator, WEIGHTS):
+        return WEIGHTS
+    if why_unweighted(estimator):
+        return None
+    if not routing:
+        return prefix + WEIGHTS
+    declines = any(requests(part, "fit").get(WEIGHTS) not in (True, None) for part in parts_of(model))
+    return None if declines and not consumes(estimator, WEIGHTS) else WEIGHTS
 
 
-def needs_routing(estimator: Any) -> bool:
-    """Whether the model passes weights on only under metadata routing."""
-    model = _core(estimator)[1]
+def routes_weights(estimator: Any, is_on: bool, has_params: bool) -> bool:
+    """Whether a weighted fit is to run under metadata routing, which the user has on or off."""
+    model = final_model(estimator)[1]
+    if not hasattr(model, "get_metadata_routing"):
+        # CatBoost has no way to ask for them.
+        return False
     holds_a_pipeline = any(isinstance(part, Pipeline) for part in parts_of(model))
-    return holds_a_pipeline or type(model).__module__ == "sklearn.multiclass"
+    needs_routing = holds_a_pipeline or type(model).__module__ == "sklearn.multiclass"
+    return is_on or (needs_routing and not has_params)
 
 
 def request_weights(estimator: Any) -> None:
-    """Where the user has not said, have models ask for routed weights, and transformers not."""
+    """Unless the user has said, have models and scorers ask for routed weights, and transformers not."""
     for part in reversed(list(parts_of(estimator))):
-        if _is_undecided(part):
+        if isinstance(scoring := getattr(part, "scoring", None), str):
+            if is_router(part):
+                part.scoring = get_scorer(scoring).set_score_request(sample_weight=True)
+        elif hasattr(scoring, "set_score_request") and is_undecided(scoring, WEIGHTS, "score"):
+            scoring.set_score_request(sample_weight=True)  # type: ignore[union-attr]
+        if hasattr(part, "set_score_request") and is_undecided(part, WEIGHTS, "score"):
+            part.set_score_request(sample_weight=True)
+        if hasattr(part, "set_fit_request") and is_undecided(part, WEIGHTS):
             part.set_fit_request(sample_weight=hasattr(part, "predict"))
 
 
 def gets_routed_weights(part: Any) -> bool:
-    return bool(get_routing_for_object(part).consumes("fit", ["sample_weight"]))
-
-
-def _is_undecided(part: Any) -> bool:
-    """Whether metadata routing would raise for want of a request for the weights."""
-    router = MetadataRouter("search").add(
-        part=part, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-    )
-    try:
-        router.route_params(caller="fit", params={"sample_weight": 1})
-    except UnsetMetadataPassedError:
-        return True
-    return False
+    return consumes(part, WEIGHTS)

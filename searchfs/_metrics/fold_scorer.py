@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator
 
 from searchfs._metrics.batched import Truth, average_precision, roc_auc
-from searchfs._metrics.losses import PREDICT, PROBABILITY, Metric
+from searchfs._metrics.losses import Metric
+from searchfs._metrics.responses import PREDICT, PROBABILITY, FixedModel
 from searchfs._utils.arrays import Array, Floats
 
 
@@ -19,11 +19,19 @@ def encode(y: Any, classes: Array | None) -> Array:
 
 
 class FoldScorer:
-    """Gives the loss of a fitted model, or of each row of an engine's predictions."""
+    """Gives the loss of a fitted model, or of each row of an engine's predictions.
 
-    def __init__(self, metric: Metric, y: Any, weights: Floats | None, classes: Array | None) -> None:
+    ``metadata`` is what else the metric's scorer has asked for, for these rows.
+    """
+
+    def __init__(
+        self, metric: Metric, y: Any, weights: Floats | None, classes: Array | None,
+        metadata: dict[str, Any] | None = None,
+    ) -> None:  # fmt: skip
         self.metric, self._y, self._classes = metric, y, classes
-        self._weights = {} if weights is None else {"sample_weight": weights}
+        self._metadata = ({} if weights is None else {"sample_weight": weights}) | (metadata or {})
+        # A scorer takes nothing but weights while routing is off.
+        self._routing = bool(self._metadata.keys() - {"sample_weight"})
         if metric.form:
             weights = np.ones(len(y)) if weights is None else weights
             self.truth = Truth(encode(y, classes), weights, 0 if classes is None else len(classes))
@@ -71,7 +79,7 @@ class FoldScorer:
         if response == PREDICT and self._classes is not None:
             output = self._classes[output.astype(np.intp)]
         try:
-            loss = self._by_scorer(_StandIn(response, output, self._classes), None)
+            loss = self._by_scorer(FixedModel({response: output}, self._classes), None)
         except Exception:
             # Refitting will meet the same error, and keep it as the cause.
             return math.nan
@@ -79,22 +87,5 @@ class FoldScorer:
 
     def _by_scorer(self, model: Any, X: Any) -> float:
         assert self.metric.scorer is not None
-        with config_context(enable_metadata_routing=False):
-            return self.metric.scorer_sign * float(self.metric.scorer(model, X, self._y, **self._weights))
-
-
-class _StandIn(BaseEstimator):  # type: ignore[misc]
-    """Hands an engine's output to a scorer, as the fitted model would have."""
-
-    def __init__(self, response: str, output: Array, classes: Array | None) -> None:
-        def respond(X: Any) -> Array:
-            return output
-
-        respond.__name__ = response
-        setattr(self, response, respond)
-        self.classes_ = classes
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
-        return tags
+        with config_context(enable_metadata_routing=self._routing):
+            return self.metric.scorer_sign * float(self.metric.scorer(model, X, self._y, **self._metadata))

@@ -9,7 +9,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from searchfs._pipelines.restriction import is_estimator, positions_of
+from searchfs._pipelines.column_map import positions_of
+from searchfs._pipelines.parts import is_estimator
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Ints
 

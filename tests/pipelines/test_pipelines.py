@@ -222,7 +222,7 @@ def test_fixed_params_follow_rows_and_columns():
     result = searchfs.search(model, X, y, "exhaustive", cv=2, params=params)
     assert result.failures.empty
     # Given the truth as its start, the booster has nothing left to predict.
-    assert result.loss == pytest.approx(np.mean(y**2), rel=1e-4)
+    assert result.loss == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize(("routing", "scaler_is_weighted"), [(False, False), (True, False), (True, True)])

@@ -1,31 +1,58 @@
 """What each library's options mean. No library is imported for it."""
 
 import copy
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, TypeVar
 
+from searchfs._pipelines.libraries import (
+    catboost,
+    category_encoders,
+    feature_engine,
+    imblearn,
+    lightgbm,
+    scikit_learn,
+    xgboost,
+)
 from searchfs._pipelines.libraries.library import Library
 from searchfs._pipelines.parts import parts_of
 
-_LIBRARIES = (
-    Library(
-        "lightgbm",
-        seeds=("random_state", "seed", "random_seed"),
-        threads=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
-    ),
-    Library("xgboost", seeds=("random_state", "seed"), threads=("n_jobs", "nthread")),
-    Library(
-        "catboost",
-        seeds=("random_seed", "random_state"),
-        threads=("thread_count",),
-        lists_given_options_only=True,
-    ),
+Entry = TypeVar("Entry")
+
+# scikit-learn comes last, since the others' classes inherit from its own.
+LIBRARIES = tuple(
+    module.LIBRARY
+    for module in (lightgbm, xgboost, catboost, imblearn, feature_engine, category_encoders, scikit_learn)
 )
-_UNKNOWN = Library("", threads=("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count"))
+_THREADS = {name for library in LIBRARIES for name in library.threads}
 
 
 def library_of(estimator: Any) -> Library:
-    packages = {kind.__module__.partition(".")[0] for kind in type(estimator).__mro__}
-    return next((library for library in _LIBRARIES if library.package in packages), _UNKNOWN)
+    """The estimator's library, with just the entries for its class, by option."""
+    return _for_class(estimator.__class__)
+
+
+@lru_cache(maxsize=256)
+def _for_class(kind: type) -> Library:
+    bases = [(base.__module__.partition(".")[0], base.__name__) for base in kind.__mro__]
+    found = [library for library in LIBRARIES if library.package in dict(bases)]
+
+    def merged(table: str) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for library in reversed(found):
+            classes = {name for package, name in bases if package == library.package}
+            entries |= _entries(getattr(library, table), classes)
+        return entries
+
+    first = found[0] if found else Library("")
+    return replace(first, options=merged("options"), inputs=merged("inputs"))
+
+
+def _entries(table: Mapping[str, Entry], classes: set[str]) -> dict[str, Entry]:
+    keyed = [(*key.rpartition(".")[::2], entry) for key, entry in table.items()]
+    general = {name: entry for owner, name, entry in keyed if not owner}
+    return general | {name: entry for owner, name, entry in keyed if owner in classes}
 
 
 def single_threaded(estimator: Any) -> Any:
@@ -37,8 +64,8 @@ def single_threaded(estimator: Any) -> Any:
         follows_joblib = any(
             kind.__module__.startswith("sklearn.") and "__init__" in vars(kind) for kind in type(part).__mro__
         )
-        for name in library.threads:
-            has_option = name in options or library.lists_given_options_only
-            if has_option and not (options.get(name) is None and follows_joblib):
+        # These names mean the same everywhere, so they hold for a wrapper of the user's own too.
+        for name in library.threads if library.lists_given_options_only else _THREADS & set(options):
+            if not (options.get(name) is None and follows_joblib):
                 part.set_params(**{name: 1})
     return estimator
