@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from searchfs._evaluation.importances import model_importances
+from searchfs._pipelines.inner_splits import without_group_splitters
 from searchfs._pipelines.seeding import draw_seed, lacks_seed, seeded
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Array
@@ -130,6 +131,9 @@ def _arguments(
     if "estimator" in parameters:
         estimator = options.get("estimator", estimator)
         arguments["estimator"] = None if estimator is None else seeded(estimator, rng)
+        if estimator is not None and "estimator" not in options:
+            # A method takes no groups, and its scores are never reported as losses.
+            without_group_splitters(arguments["estimator"])
     if lacks_seed(function) and "random_state" not in options:
         arguments["random_state"] = draw_seed(rng)
     return arguments

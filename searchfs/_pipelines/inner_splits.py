@@ -43,6 +43,13 @@ def giving_groups(model: Any, X: Any, y: Any, groups: Any, routing: bool) -> Ite
         part.cv = splitter
 
 
+def without_group_splitters(estimator: Any) -> Any:
+    """The estimator, changed to use as many plain folds, for a caller that has no groups to give."""
+    for part in filter(_splits_by_group, parts_of(estimator)):
+        part.cv = max(getattr(part.cv, "n_splits", 5), 2)
+    return estimator
+
+
 def _takes_groups(part: Any) -> bool:
     parameters = inspect.signature(part.fit).parameters
     return "groups" in parameters or (

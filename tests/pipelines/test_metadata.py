@@ -65,6 +65,12 @@ def test_groups_reach_a_splitter_within_a_splitter():
     assert result.loss == pytest.approx(-scores.mean())
 
 
+@pytest.mark.parametrize("method", ["model", "permutation"])
+def test_a_warm_start_can_fit_a_model_that_splits_by_group(method):
+    options = {"n_features": 1, "cv": 2, "groups": GROUPS, "warm_start": method}
+    assert searchfs.search(RidgeCV([1], cv=GroupKFold(2)), X, X["c"], "sfs", **options).features == ["c"]
+
+
 def by_hand(folds, fit_weights, score_weights, model=None):
     losses = []
     for train, test in folds:
