@@ -1,4 +1,7 @@
-"""What scikit-learn itself says, with none of our code."""
+"""What scikit-learn itself says, to hold our results against."""
+
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import searchfs
+from searchfs._engines.accelerated import EngineLayer
 
 
 def plain_loss(estimator, X, y, columns, folds, scoring, weights=None):
@@ -42,11 +46,28 @@ def probe(run):
     run.removals(range(run.space.n_features))
 
 
-def assert_engine_agrees(estimator, X, y, engine, scoring, weights=None, rtol=1e-6, **options):
-    """The engine's own number for every subset of a probe is the real estimator's."""
-    result = searchfs.search(
-        estimator, X, y, probe, scoring=scoring, sample_weight=weights, **{"cv": 3} | options
-    )
+@contextmanager
+def cells_refitted():
+    """A list that gets the number of subsets x folds that an engine leaves to refitting, for each piece."""
+    counts, fill_rest = [], EngineLayer._fill_rest
+
+    def spy(layer, piece, folds, block, start):
+        if not isinstance(layer.inner, EngineLayer):
+            counts.append(int(np.isnan(block).sum()))
+        return fill_rest(layer, piece, folds, block, start)
+
+    with mock.patch.object(EngineLayer, "_fill_rest", spy):
+        yield counts
+
+
+def assert_engine_agrees(estimator, X, y, engine, scoring, weights=None, rtol=1e-6, share=0.9, **options):
+    """The engine itself answers at least this `share` of a probe, and every loss is the real estimator's."""
+    with cells_refitted() as counts:
+        result = searchfs.search(
+            estimator, X, y, probe, scoring=scoring, sample_weight=weights, **{"cv": 3} | options
+        )
     assert result.engine == engine, result
+    answered = 1 - sum(counts) / (len(result.history) * len(result.folds))
+    assert answered >= share, f"The engine answered {answered:.0%} of the probe, and refitting the rest."
     assert_true_losses(result, X, y, scoring, weights, result.history, rtol)
     return result

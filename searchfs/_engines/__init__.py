@@ -5,8 +5,12 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from searchfs._engines.base import Engine, Fold
-from searchfs._evaluation.prepared import PreparedFold, Unsupported
+from searchfs._engines.leave_one_out import is_leave_one_out
+from searchfs._evaluation.per_fold import PerFold, Unsupported
+from searchfs._evaluation.prepared import PreparedFold
 from searchfs._evaluation.problem import Problem
 
 # Each engine with its models' qualified names, so that neither is imported until the user brings the model.
@@ -24,6 +28,11 @@ ENGINES = {
         for family in ("tree.DecisionTree", "ensemble.RandomForest", "ensemble.ExtraTrees")
         for task in ("Classifier", "Regressor")
     ],
+}
+# By an engine's name, the one that serves all the folds of leave-one-out at once.
+LEAVE_ONE_OUT = {
+    "linear": "linear.leave_one_out:LeastSquaresLeaveOneOut",
+    "knn": "neighbours.engine:Neighbours",
 }
 
 
@@ -50,10 +59,32 @@ def _is_class_of(model: Any, qualified_name: str) -> bool:
 
 
 def build_engines(
-    engine: type[Engine], model: Any, problem: Problem, prepared: list[PreparedFold]
-) -> list[Engine]:
-    """One for each fold."""
-    folds = [Fold(problem, index, fold, engine.takes) for index, fold in enumerate(prepared)]
-    for fold in folds:
-        fold.check(model)
-    return [engine(model, fold) for fold in folds]
+    engine: type[Engine], model: Any, problem: Problem, prepared: PerFold[PreparedFold]
+) -> PerFold[Engine]:
+    def build(index: int) -> Engine:
+        if (fold := prepared[index]) is None:
+            raise Unsupported("the pipeline fails on a fold")
+        return _build(engine, model, problem, index, fold)
+
+    return PerFold(build, len(problem.folds))
+
+
+def leave_one_out_engine(engine: type[Engine], model: Any, problem: Problem) -> Engine | None:
+    """One for all folds, if they leave one row out and there is no step to fit on each."""
+    if engine.name not in LEAVE_ONE_OUT or model is not problem.estimator or not is_leave_one_out(problem):
+        return None
+    rows = np.arange(problem.table.n_rows)
+    try:
+        for_all: type[Engine] = resolve_name(f"{__name__}.{LEAVE_ONE_OUT[engine.name]}")
+        return _build(for_all, model, problem, None, PreparedFold(problem, [], (rows, rows)))
+    except Unsupported:
+        return None
+
+
+def _build(
+    engine: type[Engine], model: Any, problem: Problem, index: int | None, prepared: PreparedFold
+) -> Engine:
+    limits = engine.limits(model, len(prepared.train), prepared.may_be_sparse)
+    fold = Fold(problem, index, prepared.narrowed(limits.levels), engine.takes, limits)
+    fold.check(model)
+    return engine(model, fold)

@@ -1,16 +1,17 @@
 """What an engine is: one kind of model on one fold, for many subsets at once."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.objective import Sweep
-from searchfs._engines.fold import Fold, Takes
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._engines.fold import Fold, Limits, Takes
+from searchfs._evaluation.per_fold import Unsupported
+from searchfs._metrics.losses import PREDICT
 from searchfs._utils.arrays import Array, Floats
 
-__all__ = ["Engine", "Fold", "Takes"]
+__all__ = ["Engine", "Fold", "Limits", "Takes"]
 
 
 class Engine:
@@ -43,11 +44,30 @@ class Engine:
 
     @classmethod
     def check_options(cls, model: Any) -> None:
-        defaults = _default_options(type(model))
+        kind: Any = type(model)
+        defaults = _default_options(kind)
         for name, value in model.get_params(deep=False).items():
             is_default = name in defaults and _is_same(value, defaults[name])
             if not (is_default or (name in cls.options and cls.options[name](value))):
                 raise Unsupported(f"the {cls.name} engine does not take {name}={value!r}")
+
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        return Limits()
+
+    @cached_property
+    def rounding_may_show(self) -> bool:
+        """Whether the last digits of its outputs can change the loss, so that even an exact one estimates.
+
+        Columns with repeated values give scores that are equal in theory, to each other or to a threshold.
+        Labels need no such care, since an exact engine gives none that is a close call.
+        """
+        fold = self.fold
+        gives_labels = fold.n_classes and self.response == PREDICT
+        return fold.problem.metric.is_stepwise and not gives_labels and self._may_tie()
+
+    def _may_tie(self) -> bool:
+        return self.fold.has_repeats()
 
     def respond(self, batch: Batch) -> Array:
         """For each subset, what the model's ``response`` method gives for the scored rows.

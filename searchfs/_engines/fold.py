@@ -1,5 +1,6 @@
 """One split, as an engine reads it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,10 +10,14 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from searchfs._evaluation.fit_params import given_params
-from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold, Unsupported
+from searchfs._evaluation.per_fold import Unsupported
+from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold
 from searchfs._evaluation.problem import Problem
 from searchfs._metrics.fold_scorer import FoldScorer, encode
 from searchfs._utils.arrays import Array, Floats, Ints
+
+# Training rows that are looked at for repeated values, and columns at a time.
+SAMPLED_ROWS, SAMPLED_COLUMNS = 1_000, 16
 
 
 class Takes(NamedTuple):
@@ -24,14 +29,27 @@ class Takes(NamedTuple):
     fit_params: tuple[str, ...] = ()
 
 
+class Limits(NamedTuple):
+    """Behind a one-hot encoder, the widths beyond which refitting is quicker than the engine."""
+
+    levels: float = math.inf  # Of one of the table's columns. A wider one is never read.
+    outputs: float = math.inf  # Of a subset.
+
+
 @dataclass
 class Fold:
     """Training and scored rows, as float64 columns that have been through the pipeline's steps."""
 
     problem: Problem
-    index: int
+    index: int | None
     prepared: PreparedFold
     takes: Takes
+    limits: Limits
+
+    @property
+    def leaves_one_out(self) -> bool:
+        """Whether it stands for all folds: every row is scored, each by a model of the others."""
+        return self.index is None
 
     @property
     def n_train(self) -> int:
@@ -50,9 +68,10 @@ class Fold:
         """0 for regression. Every class is in the training rows."""
         return 0 if self.problem.classes is None else len(self.problem.classes)
 
-    @property
+    @cached_property
     def scorer(self) -> FoldScorer:
-        return self.problem.fold_scorers[self.index]
+        problem = self.problem
+        return problem.scorer(self.prepared.test) if self.index is None else problem.fold_scorers[self.index]
 
     @property
     def is_plain(self) -> bool:
@@ -90,9 +109,19 @@ class Fold:
     def read_test(self, part: slice = slice(None)) -> Floats:
         return self._checked(self.prepared.dense(True, part))
 
+    def has_repeats(self) -> bool:
+        """Whether a column has a value twice, or nearly, among the scored and some of the training rows."""
+        parts = self.read_test(), self.read_train(slice(SAMPLED_ROWS))
+        for start in range(0, self.n_columns, SAMPLED_COLUMNS):
+            for part in parts:
+                values = np.sort(part[:, start : start + SAMPLED_COLUMNS], axis=0)
+                if (np.diff(values, axis=0) <= 1e-13 * np.maximum(-values[0], values[-1])).any():
+                    return True
+        return False
+
     def reserve(self, n_bytes: float) -> None:
         """Call before building tables, with their size for this fold."""
-        if n_bytes * len(self.problem.folds) > MEMORY_CAP:
+        if n_bytes * (1 if self.leaves_one_out else len(self.problem.folds)) > MEMORY_CAP:
             raise Unsupported(f"the engine's tables would take more than {MEMORY_CAP / 2**30:g} GiB")
 
     def check(self, model: Any) -> None:

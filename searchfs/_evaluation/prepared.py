@@ -1,8 +1,8 @@
 """Pipelines whose steps treat each column on its own: transformed once a fold, not once a subset."""
 
+import copy
 import math
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._evaluation.fit_params import weights_requested
+from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.problem import Problem
-from searchfs._evaluation.refit import Fitter, is_blind_to_frames
+from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._evaluation.weights import gets_routed_weights
 from searchfs._metrics.losses import takes_weights
 from searchfs._pipelines.cloning import clone
@@ -28,10 +29,6 @@ from searchfs._utils.arrays import Bools, Floats, Ints
 
 # In bytes over all folds, for an engine's tables, and for transformed folds, which else are made on demand.
 MEMORY_CAP = 2**30
-
-
-class Unsupported(Exception):
-    """Why a faster way does not apply. The text completes "refitted, because ..."."""
 
 
 class PreparedFold:
@@ -49,13 +46,15 @@ class PreparedFold:
         Whether the pipeline hands some subsets to the model as sparse matrices.
     """
 
-    def __init__(self, problem: Problem, steps: list[Any], fold: int) -> None:
+    def __init__(self, problem: Problem, steps: list[Any], split: tuple[Ints, Ints]) -> None:
         self._table = problem.table
-        self.train, self.test = problem.folds[fold]
+        self.train, self.test = split
         self.n_columns = problem.table.n_columns
         self.outputs: list[Subset] | None = None
         self.kept: tuple[Table, Table] | None = None
         self.may_be_sparse = False
+        self._left_out: set[int] = set()
+        self._shown: slice | Ints = slice(None)
         self._as_array = is_blind_to_frames(problem)
         self._steps = make_pipeline(*map(clone, steps)) if steps else None
         if self._steps is None:
@@ -84,6 +83,26 @@ class PreparedFold:
     def to_outputs(self, batch: Batch) -> Batch:
         return batch if self.outputs is None else batch.expand(self.outputs)
 
+    def narrowed(self, most_outputs: float) -> "PreparedFold":
+        """For reading ``dense`` rows without the columns that have more outputs each than this."""
+        left_out = {column for column, own in enumerate(self.outputs or ()) if len(own) > most_outputs}
+        if not left_out or self.categories:
+            return self
+        outputs = [() if column in left_out else own for column, own in enumerate(self.outputs or ())]
+        shown = sorted(output for own in outputs for output in own)
+        if not shown:
+            raise Unsupported("every column has too many levels for the engine")
+        view = copy.copy(self)
+        view._left_out, view._shown, view.n_columns = left_out, np.array(shown), len(shown)
+        view.outputs = [tuple(np.searchsorted(shown, own).tolist()) for own in outputs]
+        view.may_be_sparse = bool(self._sparse[shown].any())
+        return view
+
+    def covers(self, batch: Batch) -> Bools:
+        """Which subsets have no column that was left out."""
+        in_base = self._left_out.intersection(batch.base)
+        return np.array([self._left_out.intersection(flips) == in_base for flips in batch.flips])
+
     def dense(self, scored: bool, part: slice | Ints = slice(None)) -> Floats:
         """A new float64 array of the training or the scored rows, or of a ``part`` of them."""
         if self.kept is not None:
@@ -98,7 +117,7 @@ class PreparedFold:
         """The training and the scored rows that the restricted pipeline would hand to the model."""
         assert self.kept is not None
         outputs = list(self.to_outputs(Batch([columns]))[0])
-        sides = [take_columns(side, outputs) for side in self._sliceable]
+        sides = [_in_same_layout(side, outputs) for side in self._sliceable]
         if not self.may_be_sparse:
             return sides
         if self._sparse[outputs].any() and self._densities[outputs].mean() < self._sparse_below:
@@ -112,7 +131,8 @@ class PreparedFold:
                 codes = frame.iloc[:, column].cat.codes
                 frame.isetitem(column, codes.where(codes >= 0))
             table, part = Table(frame), slice(None)
-        return np.array(table.data[part].toarray() if table.is_sparse else table.numbers[part], np.float64)
+        values: Any = (table.data if table.is_sparse else table.numbers)[part][:, self._shown]
+        return np.array(values.toarray() if table.is_sparse else values, np.float64)
 
     def _untransformed(self, rows: Ints) -> Any:
         # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
@@ -126,6 +146,12 @@ class PreparedFold:
     def _densities(self) -> Floats:
         X_train = self._sliceable[0]
         return np.where(self._sparse, np.asarray((X_train != 0).sum(axis=0)).ravel() / X_train.shape[0], 1.0)
+
+
+def _in_same_layout(X: Any, columns: list[int]) -> Any:
+    """These columns, in the memory order that the steps gave: it sets the order of the model's sums."""
+    is_by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous
+    return X.take(columns, axis=1) if is_by_row else take_columns(X, columns)
 
 
 def _column_kinds(table: Table) -> tuple[dict[int, pd.CategoricalDtype], bool]:
@@ -163,7 +189,7 @@ def _makes_sparse(step: Any) -> bool:
     return any(isinstance(part, OneHotEncoder) and part.sparse_output for part in parts_of(step))
 
 
-def prepare(problem: Problem) -> list[PreparedFold]:
+def prepare(problem: Problem) -> PerFold[PreparedFold]:
     if problem.make is not None:
         raise Unsupported("the estimator is a function of the columns")
     steps, model = split_pipeline(problem.estimator)
@@ -187,28 +213,13 @@ def prepare(problem: Problem) -> list[PreparedFold]:
         steps, model = split_pipeline(weights_requested(problem))
         if any(map(gets_routed_weights, steps)) or gets_routed_weights(model) != takes_weights(model.fit):
             raise Unsupported("the weights are routed elsewhere than to the model")
+    return PerFold(partial(_prepare_fold, problem, steps), len(problem.folds))
+
+
+def _prepare_fold(problem: Problem, steps: list[Any], fold: int) -> PreparedFold:
     try:
-        return [PreparedFold(problem, steps, fold) for fold in range(len(problem.folds))]
+        return PreparedFold(problem, steps, problem.folds[fold])
     except Unsupported:
         raise
     except Exception as error:
         raise Unsupported(f"the pipeline fails on all columns together ({type(error).__name__})") from error
-
-
-class PreparedFitter(Fitter):
-    """Fits only the model, on columns that were transformed beforehand."""
-
-    def __init__(self, whole: Fitter, folds: list[PreparedFold]) -> None:
-        self._folds, self._whole = folds, whole
-        super().__init__(replace(whole.problem, estimator=split_pipeline(whole.problem.estimator)[1]))
-
-    def __call__(self, columns: Subset, fold: int) -> float:
-        # A scaler rounds a lone column differently, and last digits decide between tied neighbours.
-        return self._whole(columns, fold) if len(columns) == 1 else super().__call__(columns, fold)
-
-    def _inputs_are_finite(self) -> bool:
-        return all(side.is_known_finite for fold in self._folds for side in fold.kept or ())
-
-    def _inputs(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
-        X_train, X_test = self._folds[fold].model_inputs(columns)
-        return self._estimator, X_train, X_test

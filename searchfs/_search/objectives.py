@@ -1,18 +1,21 @@
-"""Stacking refitting, engines and the journal into the objectives of one search."""
+"""The objectives of one search, as stacks: penalty, journal, engines, refitting."""
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import cached_property
 
 from joblib import cpu_count, effective_n_jobs
 
 from searchfs._core.objective import Failures, Objective
-from searchfs._engines import build_engines, engine_for
-from searchfs._engines.accelerated import Accelerated
+from searchfs._engines import build_engines, engine_for, leave_one_out_engine
+from searchfs._engines.accelerated import Accelerated, EngineLayer
+from searchfs._engines.leave_one_out import LeaveOneOut
 from searchfs._evaluation.information import Penalised
-from searchfs._evaluation.prepared import PreparedFitter, PreparedFold, Unsupported, prepare
+from searchfs._evaluation.per_fold import PerFold, Unsupported
+from searchfs._evaluation.prepared import PreparedFold, prepare
+from searchfs._evaluation.prepared_fitter import PreparedFitter
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
-from searchfs._execution.crew import is_parallel
+from searchfs._execution.backends import is_parallel
 from searchfs._execution.importances import WithImportances
 from searchfs._execution.journal.journaled import Journaled, JournalSection
 from searchfs._execution.workers import Workers
@@ -41,90 +44,94 @@ class Objectives:
             self._section = stack.enter_context(closing(JournalSection.of_problem(journal, problem)))
         self._problem, self._n_jobs, self._stack = problem, n_jobs, stack
         self._wants_engine = engine == "auto"
-        self.fitter = Fitter(self._refitted)
+        self.fitter = Fitter(problem.single_threaded() if is_parallel(n_jobs) else problem)
         self.failures = Failures()
         self.why_refitted = "engine='refit' was asked for"
 
     @cached_property
     def real(self) -> Objective:
-        return self._finished(self._refitting(self.fitter))
+        return self._penalised(self._whole_fits)
 
     @cached_property
     def fastest(self) -> Objective:
         if not self._wants_engine:
             return self.real
-        problem = self._problem
-        model = split_pipeline(problem.estimator)[1]
         try:
-            if problem.table.n_columns <= FEW_COLUMNS and problem.table.n_rows <= FEW_ROWS:
-                raise Unsupported("the table is too small for an engine to pay")
-            engines = build_engines(engine_for(model), model, problem, self._prepared)
+            engines = self._engines()
         except Unsupported as reason:
             self.why_refitted = str(reason)
-            fitter = self._quickest_fitter()
-            return self.real if fitter is self.fitter else self._finished(self._refitting(fitter))
+            return self.real if self._quick_fits is self._whole_fits else self._penalised(self._quick_fits)
         self.why_refitted = ""
-        refitting = self._refitting(self._quickest_fitter())
-        accelerated = Accelerated(refitting, engines, min(effective_n_jobs(self._n_jobs), cpu_count()))
         if self._section is None:
-            return self._finished(accelerated)
-        way, is_slow = (
-            (accelerated.engine, problem.seed),
-            lambda batch: accelerated.seconds(batch) > JOURNAL_SECONDS,
-        )
-        return self._finished(Journaled(accelerated, self._section, way, problem.seed, is_slow))
+            return self._penalised(engines)
+        seed = self._problem.seed
+        journaled = Journaled(
+            engines, self._section, (engines.engine, seed), seed,
+            lambda batch: engines.seconds(batch) > JOURNAL_SECONDS,
+        )  # fmt: skip
+        return self._penalised(journaled)
+
+    def _engines(self) -> EngineLayer:
+        problem, model = self._problem, split_pipeline(self._problem.estimator)[1]
+        if problem.make is not None:
+            raise Unsupported("the estimator is a function of the columns")
+        if problem.table.n_columns <= FEW_COLUMNS and problem.table.n_rows <= FEW_ROWS:
+            raise Unsupported("the table is too small to need an engine")
+        kind = engine_for(model)
+        if isinstance(self._prepared, Unsupported):
+            raise self._prepared
+        for_all_folds = leave_one_out_engine(kind, model, problem)
+        try:
+            engines = build_engines(kind, model, problem, self._prepared)
+        except Unsupported:
+            if for_all_folds is None:
+                raise
+            return LeaveOneOut(self._whole_fits, for_all_folds)
+        # What an exact engine leaves is often a tie, which only an exact fit may break.
+        refitting = self._quick_fits if self._quick_fits.exact else self._whole_fits
+        accelerated = Accelerated(refitting, engines, min(effective_n_jobs(self._n_jobs), cpu_count()))
+        return accelerated if for_all_folds is None else LeaveOneOut(accelerated, for_all_folds)
 
     @cached_property
-    def _refitted(self) -> Problem:
-        """The problem as it is refitted: with one thread a fit, if several may run at once."""
-        if not is_parallel(self._n_jobs):
-            return self._problem
-        return self._problem.single_threaded()
+    def _whole_fits(self) -> Objective:
+        return self._refitting(self._whole_workers, "refit")
 
     @cached_property
-    def _real_workers(self) -> Workers:
-        return self._workers(self.fitter)
+    def _quick_fits(self) -> Objective:
+        """Of the model alone, if the pipeline's steps can be done beforehand."""
+        if not split_pipeline(self._problem.estimator)[0] or self._problem.table.mixes_precisions:
+            return self._whole_fits
+        if isinstance(self._prepared, Unsupported) or not all(fold.kept for fold in self._prepared.first):
+            return self._whole_fits
+        fitter = PreparedFitter(self.fitter, self._prepared)
+        refitting = self._refitting(self._workers(fitter), "prepared")
+        refitting.exact, refitting.nearly_exact = not fitter.may_break_ties, fitter.may_break_ties
+        return refitting
 
     @cached_property
-    def _preparation(self) -> list[PreparedFold] | str:
+    def _prepared(self) -> PerFold[PreparedFold] | Unsupported:
         """The folds, or why there are none: finding that out can take a fit of the pipeline too."""
         try:
             return prepare(self._problem)
         except Unsupported as reason:
-            return str(reason)
+            return reason
 
-    @property
-    def _prepared(self) -> list[PreparedFold]:
-        if isinstance(self._preparation, str):
-            raise Unsupported(self._preparation)
-        return self._preparation
-
-    def _quickest_fitter(self) -> Fitter:
-        if not split_pipeline(self._problem.estimator)[0] or self._problem.table.mixes_precisions:
-            return self.fitter
-        with suppress(Unsupported):
-            if all(fold.kept for fold in self._prepared):
-                return PreparedFitter(self.fitter, self._prepared)
-        return self.fitter
+    @cached_property
+    def _whole_workers(self) -> Workers:
+        return self._workers(self.fitter)
 
     def _workers(self, fitter: Fitter) -> Workers:
-        return self._stack.enter_context(
-            Workers(fitter, len(self._problem.folds), self._n_jobs, self.failures)
-        )
+        workers = Workers(fitter, len(self._problem.folds), self._n_jobs, self.failures)
+        return self._stack.enter_context(workers)
 
-    def _refitting(self, fitter: Fitter) -> Objective:
-        is_whole = fitter is self.fitter
-        refitting = WithImportances(
-            self._real_workers if is_whole else self._workers(fitter), self._real_workers
-        )
+    def _refitting(self, workers: Workers, way: str) -> Objective:
+        refitting = WithImportances(workers, self._whole_workers)
         if self._section is None:
             return refitting
-        return Journaled(refitting, self._section, "refit" if is_whole else "prepared", self._problem.seed)
+        return Journaled(refitting, self._section, way, self._problem.seed)
 
-    def _finished(self, objective: Objective) -> Objective:
-        if self._problem.criterion:
-            prepared = None
-            with suppress(Unsupported):
-                prepared = self._prepared[0]
-            objective = Penalised(objective, self.fitter, prepared)
-        return objective
+    def _penalised(self, objective: Objective) -> Objective:
+        if not self._problem.criterion:
+            return objective
+        prepared = None if isinstance(self._prepared, Unsupported) else self._prepared[0]
+        return Penalised(objective, self.fitter, prepared)

@@ -85,7 +85,7 @@ class Trial(NamedTuple):
             self.model, self.X, self.y, scoring=SCORING[self.response], loss=None, groups=None, params=None,
             evaluator=choose_evaluator(3, None), sample_weight=self.weights, seed=0,
         )  # fmt: skip
-        return build_engines(engine_for(self.model), self.model, problem, prepare(problem)[:1])[0]
+        return build_engines(engine_for(self.model), self.model, problem, prepare(problem))[0]
 
     def fitted(self, engine, columns):
         train = engine.fold.prepared.train

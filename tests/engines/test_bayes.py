@@ -18,7 +18,7 @@ import searchfs
 from searchfs._core.batch import Batch
 from searchfs._engines import engine_for
 from searchfs._evaluation.importances import shuffled_importances
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics import batched as metrics
 
 

@@ -14,7 +14,7 @@ import searchfs
 from searchfs import _engines
 from searchfs._engines.base import Engine, Takes
 from searchfs._engines.options import anything, is_count
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 
 
 class Recording(Engine):

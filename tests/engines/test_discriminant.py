@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from searchfs._core.batch import Batch
 from searchfs._engines import engine_for
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 
 
 @pytest.mark.parametrize("response", SCORING)

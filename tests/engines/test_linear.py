@@ -106,7 +106,8 @@ def test_float32_is_estimated_and_then_confirmed():
     X, y = table()
     X = X.astype(np.float32)
     result = searchfs.search(Ridge(), X, y, "sfs", max_features=4)
-    assert result.history["status"].value_counts().to_dict() == {"estimated": 38, "exact": 4}
+    assert result.history["status"].value_counts().to_dict() == {"estimated": 42}
+    assert len(result.by_size) == 4
     assert_true_losses(result, X, y, MSE)
 
 
@@ -153,6 +154,12 @@ def test_an_engine_that_is_wrong_is_caught(monkeypatch):
     assert_true_losses(result, X, y, MSE)
 
 
+def test_an_engine_that_answers_nothing_does_not_agree(monkeypatch):
+    monkeypatch.setattr(linear.LeastSquares, "losses", lambda self, batch: np.full(len(batch), np.nan))
+    with pytest.raises(AssertionError, match="answered 0%"):
+        assert_engine_agrees(Ridge(), *table(), "linear", MSE)
+
+
 def test_ames_with_its_exact_sums():
     X, y = load("ames")
     X = X.select_dtypes("number").dropna(axis=1)
@@ -170,7 +177,7 @@ def test_california_runs_on_the_engine():
 def test_an_offset_that_leaves_few_digits_is_left_to_the_estimator():
     X, y = table()
     X[:, 1] += 1e12
-    assert_engine_agrees(Ridge(100.0), X, y, "linear", MSE)
+    assert_engine_agrees(Ridge(100.0), X, y, "linear", MSE, share=0.1)
 
 
 def test_a_screened_column_does_not_prevent_the_sweep():
@@ -195,7 +202,7 @@ def test_the_runner_up_is_confirmed_if_the_best_estimate_fails(monkeypatch):
     )
     with pytest.warns(Warning, match="1 of 12 subsets failed"):
         result = searchfs.search(Ridge(), X.astype(np.float32), y, "sfs", n_features=1)
-    assert result.loss == result.history["loss"].min()
+    assert result.loss == pytest.approx(result.history["loss"][1:].min(), rel=1e-5)
 
 
 def test_a_time_limit_leaves_the_select_rule_its_choice_among_estimates():

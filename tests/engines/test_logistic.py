@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import searchfs
 from searchfs._core.batch import Batch
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 
 # scikit-learn 1.10 deprecates C for alpha.
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -117,7 +117,7 @@ def test_an_unconverged_fit_is_refitted():
     assert Trial(model, X, y).share_answered() == 0
     assert Trial(model, X, y).engine().importances((0, 1)) is None
     with pytest.warns(ConvergenceWarning):
-        assert_engine_agrees(model, X, y, "logistic", "neg_log_loss", rtol=1e-12)
+        assert_engine_agrees(model, X, y, "logistic", "neg_log_loss", rtol=1e-12, share=0)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

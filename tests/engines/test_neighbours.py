@@ -13,7 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, Sta
 import searchfs
 from searchfs._engines import engine_for
 from searchfs._engines.neighbours.engine import Neighbours
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(tie on|takes no sample_weight)")
 
@@ -73,7 +73,9 @@ def test_trees_ties_need_no_refit(scoring, decimals, steps, answered):
 @pytest.mark.parametrize("scoring", RESPONSES)
 @pytest.mark.parametrize("decimals", [0, 12])
 def test_wide_subsets_are_refitted_only_for_ties(scoring, decimals, answered):
-    assert_engine_agrees(model_for(scoring), *table(scoring, 120, 30, decimals), "knn", scoring, cv=2)
+    assert_engine_agrees(
+        model_for(scoring), *table(scoring, 120, 30, decimals), "knn", scoring, cv=2, share=0.01
+    )
     assert any(answered)
     assert all(answered) == bool(decimals)
 

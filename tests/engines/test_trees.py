@@ -22,7 +22,8 @@ from searchfs._core.batch import Batch
 from searchfs._engines import build_engines, engine_for
 from searchfs._engines.trees import bags as tree_bags
 from searchfs._engines.trees.options import OPTIONS
-from searchfs._evaluation.prepared import Unsupported, prepare
+from searchfs._evaluation.per_fold import Unsupported
+from searchfs._evaluation.prepared import prepare
 from searchfs._evaluation.problem import make_problem
 
 SEEDS = range(30)

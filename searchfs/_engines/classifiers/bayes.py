@@ -15,7 +15,7 @@ from searchfs._engines.classifiers.scores import (
     cuts,
 )
 from searchfs._engines.options import is_amount
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
 

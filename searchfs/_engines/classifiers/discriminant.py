@@ -13,9 +13,7 @@ from searchfs._engines.classifiers import discriminant_kernels as kernels
 from searchfs._engines.classifiers.moments import ClassMoments, are_priors
 from searchfs._engines.classifiers.scores import SCORING_SECONDS, ScoringEngine, by_column
 from searchfs._engines.options import is_flag
-from searchfs._evaluation.prepared import Unsupported
-from searchfs._metrics.batched import brier_score, log_loss
-from searchfs._metrics.losses import PREDICT
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
 WIDEST_SCATTER = 1_500
@@ -66,7 +64,7 @@ class Discriminant(ScoringEngine):
         self._gaps = (moments.means - centre) * self._scales
         reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
         scored = by_column(fold, scored=True)
-        self.exact = fold.is_plain and not self._may_rank_equal_rows(scored[:-1])
+        self.exact = fold.is_plain
         scored[:-1] -= centre[:, np.newaxis]
         scored[:-1] *= self._scales[:, np.newaxis]
         self._model = self._gaps, self._priors, reach, scored[:, np.newaxis]
@@ -95,12 +93,6 @@ class Discriminant(ScoringEngine):
         coef = coef[:, : len(columns)] * self._scales[list(columns)]
         sizes: Floats = np.abs(coef[1] - coef[0]) if len(coef) == 2 else np.linalg.norm(coef, axis=0)
         return sizes
-
-    def _may_rank_equal_rows(self, scored: Floats) -> bool:
-        """BLAS may round the real model's scores of equal rows apart, and so break a tie that counts."""
-        if self.response == PREDICT or self.fold.scorer.metric.form in (log_loss, brier_score):
-            return False
-        return any(len(np.unique(column)) < len(column) for column in scored)
 
     def _solve(self, batch: Batch) -> tuple[Floats, Floats]:
         """Scores, with NaN wherever the solver might cut a rank, and the last subset's coefficients."""

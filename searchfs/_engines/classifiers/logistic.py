@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._engines.base import Fold
+from searchfs._engines.base import Fold, Limits
 from searchfs._engines.classifiers.logistic_solver import fit_each
 from searchfs._engines.classifiers.scores import (
     SCORING_SECONDS,
@@ -21,7 +21,7 @@ from searchfs._engines.classifiers.scores import (
     by_column,
 )
 from searchfs._engines.options import is_amount, is_flag, is_seed
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
 # A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
@@ -78,6 +78,12 @@ class Logistic(ScoringEngine):
         )
         self._scored = scored[:, np.newaxis]
         self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
+
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        # The real solver passes over a sparse matrix's few values, after a fixed cost for each step.
+        widest = 150 + 1e6 / n_train
+        return Limits(widest, widest) if may_be_sparse else Limits()
 
     def seconds(self, batch: Batch, size: int) -> float:
         one_pass = 4e-7 + self.n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from searchfs._engines.base import Fold
 from searchfs._engines.classifiers.scores import cuts
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from searchfs._core.batch import Batch
 from searchfs._engines.base import Engine, Fold
 from searchfs._engines.classifiers.scores_kernels import best_classes
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._metrics.losses import DECISION, PREDICT
 from searchfs._utils.arrays import Array, Floats

@@ -13,7 +13,7 @@ from scipy import linalg
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.objective import Sweep
 from searchfs._core.space import count_subsets
-from searchfs._engines.base import Engine, Fold
+from searchfs._engines.base import Engine, Fold, Limits
 from searchfs._engines.linear import kernels
 from searchfs._engines.linear.inverse import NOTHING, Inverse
 from searchfs._engines.options import anything, is_flag
@@ -23,6 +23,8 @@ from searchfs._utils.arrays import Floats
 WIDEST_GRAM = 1_200
 WIDEST_SWEEP = 200
 BLOCK_VALUES = 2**19
+# A mean of more deviations than this costs the real model digits of its loss, with and without an intercept.
+LARGEST_OFFSET, LARGEST_UNCENTRED = 1e5, 1e3
 
 
 class LeastSquares(Engine):
@@ -49,19 +51,30 @@ class LeastSquares(Engine):
         self._has_intercept = model.fit_intercept
         width = fold.n_columns + 1
         self._stores_gram = width <= min(WIDEST_GRAM, max(fold.n_train, 300))
-        self._from_squared_error = self._squared_error_metric() if self._stores_gram else None
+        # With far more columns than rows, scikit-learn's dual solver is the faster.
+        self._widest = fold.n_columns if self._stores_gram else max(fold.n_train, 100)
+        needs_rows = fold.leaves_one_out or not self._stores_gram
+        self._from_squared_error = None if needs_rows else self._squared_error_metric()
+        total_weight = fold.n_train if fold.weights is None else fold.weights.sum()
         if self._stores_gram:
             fold.reserve(8 * width * (4 * width + fold.n_test * (self._from_squared_error is None)))
-            self._means, self._gram = self._moments()
-            self._train = NOTHING
-            squares = self._gram.diagonal().copy()
+            (means, self._gram), self._train = self._moments(), NOTHING
+            spreads = self._gram.diagonal().copy()
         else:
             fold.reserve(8 * width * (fold.n_train + fold.n_test))
-            self._means, self._train = self._centred_columns()
-            self._gram = NOTHING
-            squares = np.einsum("ij,ij->i", self._train, self._train)
+            (means, self._train), self._gram = self._centred_columns(), NOTHING
+            spreads = np.einsum("ij,ij->i", self._train, self._train)
+        levels = total_weight * means**2
+        largest = LARGEST_OFFSET if self._has_intercept else LARGEST_UNCENTRED
+        # A constant column does no harm, but a constant target leaves a loss of nothing but rounding.
+        varies = np.append(spreads[:-1] > 1e-36 * levels[:-1], True)
+        self._has_large_offset = bool((varies & (levels > largest**2 * spreads)).any())
+        self._means, squares = (means, spreads) if self._has_intercept else (0 * means, spreads + levels)
+        if not self._has_intercept and self._stores_gram:
+            self._gram += total_weight * np.outer(means, means)
+        elif not self._has_intercept:
+            self._train += np.outer(means, 1 if fold.weights is None else np.sqrt(fold.weights))
         # What centring leaves of a constant column is rounding noise.
-        total_weight = fold.n_train if fold.weights is None else fold.weights.sum()
         self._noise = 1e-22 * total_weight * self._means**2
         self._diagonal = np.where(squares > self._noise, squares, 0.0)
         # A column that is neither clearly that nor clearly more keeps its zero, and its subsets are refitted.
@@ -72,6 +85,17 @@ class LeastSquares(Engine):
         self._scored = NOTHING if self._from_squared_error else self._scored_columns
         self._inverse: Inverse | None = None
         self._lock = threading.Lock()
+
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        # The real solver iterates over a sparse matrix. One-hot columns are collinear, so ours takes an SVD.
+        per_cubed_column = 5e-11 if hasattr(model, "alpha") else 1e-9
+        widest = ((5e-3 + 1e-6 * n_train) / per_cubed_column) ** (1 / 3)
+        return Limits(widest, widest) if may_be_sparse else Limits()
+
+    @cached_property
+    def rounding_may_show(self) -> bool:
+        return self._has_large_offset or super().rounding_may_show
 
     def seconds(self, batch: Batch, size: int) -> float:
         n_new_rows = 1 if batch.base else size
@@ -144,14 +168,15 @@ class LeastSquares(Engine):
             if not roots.any():
                 continue
             if shift is None:
-                shift = roots**2 @ block / (roots @ roots) * self._has_intercept
+                shift = roots**2 @ block / (roots @ roots)
             block -= shift
             if self.fold.weights is not None:
                 block *= roots[:, np.newaxis]
             gram += block.T @ block
             sums += roots @ block
             total += float(roots @ roots)
-        offset = sums / total * self._has_intercept
+        offset = sums / total
+        assert shift is not None
         return shift + offset, gram - total * np.outer(offset, offset)
 
     def _centred_blocks(self, scored: bool) -> Iterator[Floats]:
@@ -166,8 +191,10 @@ class LeastSquares(Engine):
     def _centred_columns(self) -> tuple[Floats, Floats]:
         fold = self.fold
         columns = np.vstack([fold.read_train().T, fold.y_train]).copy(order="C")
-        means = np.average(columns, axis=1, weights=fold.weights) * self._has_intercept
+        means = np.average(columns, axis=1, weights=fold.weights)
         columns -= means[:, np.newaxis]
+        # The second pass takes out the rounding of the first.
+        columns -= np.average(columns, axis=1, weights=fold.weights)[:, np.newaxis]
         if fold.weights is not None:
             columns *= np.sqrt(fold.weights)
         return means, columns
@@ -188,19 +215,22 @@ class LeastSquares(Engine):
 
     def _solve(self, batch: Batch) -> Floats:
         """A row for each subset: its mean squared error, or its centred predictions. NaN if in doubt."""
-        base, flips, _ = batch.packed
-        if self._stores_gram and len(flips) == len(batch) > 3 and len(base) > 8 and _drops_one(batch):
+        if self._uses_inverse(batch):
             with self._lock:
                 if (inverse := self._inverse_of(batch.base)) is not None:
-                    return inverse.without_each(flips, self._scored)
+                    return inverse.without_each(batch.packed[1], self._scored)
         return self._solve_each(batch)
+
+    def _uses_inverse(self, batch: Batch) -> bool:
+        """Whether it drops one column at a time from a base, often enough to repay inverting that."""
+        base, flips, _ = batch.packed
+        is_large = self._stores_gram and len(flips) == len(batch) > 3 and len(base) > 8
+        return is_large and batch.sizes.count(len(base) - 1) == len(batch)
 
     def _solve_each(self, batch: Batch) -> Floats:
         outputs = np.empty((len(batch), self._scored.shape[1] or 1))
-        # With far more columns than rows, scikit-learn's dual solver is the faster.
-        widest = self.fold.n_columns if self._stores_gram else max(self.fold.n_train, 100)
         tables = self._gram, self._train, self._diagonal, self._scored_gram, self._scored
-        kernels.solve(*tables, self._cutoff, widest, *batch.packed, outputs)
+        kernels.solve(*tables, self._cutoff, self._widest, *batch.packed, outputs)
         return outputs
 
     def _is_well_conditioned(self, columns: Subset) -> bool:
@@ -227,7 +257,3 @@ class LeastSquares(Engine):
         predictions: Floats = weights @ self._scored_columns[taken] + self._means[-1]
         magnitude = np.abs(weights) @ np.abs(self._means[taken]) + np.abs(self.fold.y_test).mean()
         return predictions if np.abs(predictions - self.fold.y_test).mean() > 1e-8 * magnitude else undecided
-
-
-def _drops_one(batch: Batch) -> bool:
-    return batch.sizes.count(len(batch.base) - 1) == len(batch)

@@ -95,6 +95,55 @@ def solve(
 
 
 @vector_kernel
+def leverages(
+    gram: Floats, train: Floats, diagonal: Floats, scored: Floats,
+    widest: int, base: Ints, flips: Ints, offsets: Ints, outputs: Floats, traces: Floats,
+) -> None:  # fmt: skip
+    """For each subset with Gram matrix G, and each ``scored`` row x, write x' inv(G) x to ``outputs``.
+
+    ``traces`` gets bounds on the condition number of G, as it is and with its columns scaled.
+    """
+    width, n_rows = widest_subset(base, offsets), scored.shape[1]
+    columns, factored = np.empty(width, np.intp), np.empty(width, np.intp)
+    width = min(width, widest)
+    factor, products, whitened = np.zeros((width, width)), np.empty(width), np.empty(n_rows)
+    # After each column: the outputs, and the traces of G, its inverse and its scaled inverse.
+    sums, totals, n_factored = np.zeros((width + 1, n_rows)), np.zeros((width + 1, 3)), 0
+    for subset in range(len(outputs)):
+        size = members(base, flips[offsets[subset] : offsets[subset + 1]], columns)
+        traces[subset, 0] = traces[subset, 1] = np.nan
+        if size > widest:
+            continue
+        n_shared = 0
+        while n_shared < min(size, n_factored) and factored[n_shared] == columns[n_shared]:
+            n_shared += 1
+        for i in range(n_shared, size):
+            new = factored[i] = columns[i]
+            for j in range(i):
+                products[j] = gram[new, columns[j]] if gram.size else _dot(train[new], train[columns[j]])
+            scale = 1 / np.sqrt(border(factor, i, products, diagonal[new]))
+            inverse_trace = scaled_trace = 0.0
+            for row in range(n_rows):
+                whitened[row] = 0.0
+            for k in range(i + 1):
+                entry, column = factor[i, k] * scale, columns[k]
+                factor[i, k] = entry
+                inverse_trace += entry * entry
+                scaled_trace += entry * entry * diagonal[column]
+                for row in range(n_rows):
+                    whitened[row] += entry * scored[column, row]
+            for row in range(n_rows):
+                sums[i + 1, row] = sums[i, row] + whitened[row] * whitened[row]
+            totals[i + 1, 0] = totals[i, 0] + diagonal[new]
+            totals[i + 1, 1] = totals[i, 1] + inverse_trace
+            totals[i + 1, 2] = totals[i, 2] + scaled_trace
+        n_factored = size
+        traces[subset, 0], traces[subset, 1] = totals[size, 0] * totals[size, 1], totals[size, 2]
+        for row in range(n_rows):
+            outputs[subset, row] = sums[size, row]
+
+
+@vector_kernel
 def _dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for i in range(len(second)):

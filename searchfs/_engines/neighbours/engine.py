@@ -9,14 +9,14 @@ import numpy as np
 from sklearn.neighbors import BallTree, KDTree
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._engines.base import Engine, Fold
+from searchfs._engines.base import Engine, Fold, Limits
 from searchfs._engines.neighbours import tree
 from searchfs._engines.neighbours.exact import Exact, Rule, distances_to, tally
 from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, nearest
 from searchfs._engines.neighbours.rough import EPS32, ROWS
 from searchfs._engines.neighbours.tables import build_tables, for_lone_columns
 from searchfs._engines.options import is_count, is_n_jobs
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.losses import PREDICT
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
 
@@ -28,6 +28,8 @@ MOST_NEIGHBOURS, MOST_IN_TREE = 200, 40
 MANY_ROWS = 5_000
 # Once a subset's columns outgrow the cache, scikit-learn's matrix products win, unless they are few.
 CACHED_VALUES, FEW_COLUMNS = 3_000_000, 30
+# One-hot columns are read one by one, and their many ties have most subsets refitted after all.
+MOST_LEVELS, MOST_SPARSE_COLUMNS = 100, 300
 EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
@@ -36,7 +38,7 @@ class Neighbours(Engine):
     """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes.
 
     A tree answers each row on its own. The rounding of brute force depends on the rows that come with it,
-    so there a tie has the subset refitted.
+    so there a tie has the subset refitted. For all of leave-one-out at once, a row with a tie is left out.
     """
 
     name = "knn"
@@ -52,7 +54,8 @@ class Neighbours(Engine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        if fold.n_train < max(model.n_neighbors, 2):
+        self._n_candidates = fold.n_train - fold.leaves_one_out
+        if self._n_candidates < max(model.n_neighbors, 2):
             raise Unsupported("a fold has too few training rows")
         has_rough_target = np.asarray(fold.problem.y).dtype in (np.float32, np.float16)
         self.exact = not (fold.problem.table.mixes_precisions or has_rough_target)
@@ -65,11 +68,22 @@ class Neighbours(Engine):
         # How often two rows have the same value in a column.
         self._repeats = float(np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65]))
 
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        return Limits(MOST_LEVELS, MOST_SPARSE_COLUMNS if may_be_sparse else math.inf)
+
+    def _may_tie(self) -> bool:
+        """Counted votes and sums of whole numbers are the same in any order."""
+        targets = self._exact.targets
+        return self._by_distance or bool(((targets % 1 != 0) | (np.abs(targets) > 2**40)).any())
+
     def seconds(self, batch: Batch, size: int) -> float:
         n_train, n_test = self.fold.n_train, self.fold.n_test
         weighing = 3e-8 * self._rule.k * n_test * self._by_distance
         searching = self._row_seconds(batch, size) * n_test
         planting = 1e-4 + n_train * (1e-7 + 5e-8 * size)
+        if self.fold.leaves_one_out:
+            return float(1e-6 + searching + weighing)
         if size <= min(self._rule.widest_tree, WIDEST_TREE):
             searching = min(searching, planting / 10 + 4e-8 * (self._rule.k + 1) * 1.6**size * n_test)
         chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
@@ -89,7 +103,7 @@ class Neighbours(Engine):
         if model.algorithm == "brute" or fold.prepared.may_be_sparse:
             widest_tree = 0
         elif model.algorithm == "auto":
-            widest_tree = WIDEST_TREE if model.n_neighbors < fold.n_train // 2 else 0
+            widest_tree = WIDEST_TREE if model.n_neighbors < self._n_candidates // 2 else 0
         else:
             widest_tree = fold.n_columns
         return Rule(
@@ -101,6 +115,7 @@ class Neighbours(Engine):
             # A ball tree prunes by rounded radii, and brute force gets squared distances from dot products.
             tree_noise=8 * EPS64 * (model.algorithm == "ball_tree"),
             brute_noise=4 * EPS64 * squared,
+            leaves_one_out=fold.leaves_one_out,
         )
 
     @cached_property
@@ -119,26 +134,20 @@ class Neighbours(Engine):
         if self._rough.train.size > CACHED_VALUES:
             widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
             states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
-        if self.fold.n_train >= MANY_ROWS:
+        if self.fold.n_train >= MANY_ROWS and not rule.leaves_one_out:
             self._search_narrow(batch, exact, states, chosen, tied)
         if not states.all():
             nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
-        declined = states == DECLINED
         for subset in states.nonzero()[0].tolist():
-            if not declined[subset] and tied[subset].any():
+            if states[subset] != DECLINED and tied[subset].any():
                 chosen[subset, tied[subset]] = self._ask_real_tree(exact, batch[subset], tied[subset])
-        weights = UNWEIGHTED
         if self._by_distance:
-            distances = distances_to(exact.train, exact.test, rule.squared, *batch.packed, chosen)
-            order = distances.argsort(axis=2)
-            chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
-            declined |= self._rounding_decides(batch, chosen, distances, noises)
-            with np.errstate(divide="ignore"):
-                weights = np.where(
-                    distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power)
-                )
-        outputs = self._outputs(chosen, weights)
-        outputs[declined] = np.nan
+            outputs = self._weighted_outputs(batch, exact, chosen, noises)
+        else:
+            outputs = self._outputs(chosen, UNWEIGHTED)
+        outputs[states == DECLINED] = np.nan
+        if rule.leaves_one_out:
+            outputs[tied] = np.nan
         return outputs
 
     def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
@@ -170,29 +179,35 @@ class Neighbours(Engine):
         points, copies = _distinct(exact.test.take(columns, axis=1)[rows])
         return np.asarray(real.query(points, self._rule.k, return_distance=False)[copies])
 
-    def _rounding_decides(self, batch: Batch, chosen: Array, distances: Floats, noises: Floats) -> Bools:
-        """For which subsets the real model's weights, or its order of adding them, may change the loss."""
-        is_brute = np.greater(batch.sizes, self._rule.widest_tree)
-        decides: Bools = is_brute & (distances[..., 0].min(axis=1) < 1e6 * noises)
-        if self.fold.n_classes:
-            # Equal weights for two classes make equal votes. NumPy adds 8 or more values out of order.
-            unordered = self.response == PREDICT and self._rule.k >= 8
-            margins = noises[:, np.newaxis, np.newaxis] + self._rule.precision * distances[..., 1:]
-            level = (np.diff(distances) < 2 * margins) & (np.diff(self._exact.targets[chosen]) != 0)
-            decides |= (is_brute | unordered) & level.any(axis=(1, 2))
-        return decides
+    def _weighted_outputs(self, batch: Batch, exact: Exact, chosen: Array, noises: Floats) -> Floats:
+        """NaN where the rounding of the real model's weights, or its order of adding them, may show."""
+        distances = distances_to(exact.train, exact.test, self._rule.squared, *batch.packed, chosen)
+        order = distances.argsort(axis=2)
+        chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
+        with np.errstate(divide="ignore"):
+            weights = np.where(distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power))
+        is_brute = np.greater(batch.sizes, self._rule.widest_tree)[:, np.newaxis]
+        # NumPy adds 8 or more values out of order. Rows at no distance have a vote of exactly 1.
+        is_rounded = (is_brute | (self._rule.k >= 8)) & (distances[..., 0] > 0)
+        outputs = self._outputs(chosen, weights, is_rounded)
+        outputs[is_brute & (distances[..., 0] < 1e6 * noises[:, np.newaxis])] = np.nan
+        return outputs
 
-    def _outputs(self, chosen: Array, weights: Floats) -> Floats:
+    def _outputs(self, chosen: Array, weights: Floats, is_rounded: Bools | None = None) -> Floats:
         targets = self._exact.targets
         if not self.fold.n_classes:
             means: Floats = np.average(targets[chosen], 2, weights if self._by_distance else None)
             return means
         votes = np.zeros((*chosen.shape[:2], self.fold.n_classes))
         tally(targets, chosen, weights, votes)
-        if self.response == PREDICT:
-            return np.asarray(votes.argmax(axis=2), np.float64)
-        votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
-        return votes
+        if self.response != PREDICT:
+            votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
+            return votes
+        labels = np.asarray(votes.argmax(axis=2), np.float64)
+        if is_rounded is not None and is_rounded.any():
+            n_leading = (votes > (1 - 1e-5) * votes.max(axis=2, keepdims=True)).sum(axis=2)
+            labels[is_rounded & (n_leading > 1)] = np.nan
+        return labels
 
 
 def _columns_read(batch: Batch, size: int) -> float:

@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     precision: float  # Its distances are off by this share of themselves,
     tree_noise: float  # and by one of these shares of the columns' reaches, for each column.
     brute_noise: float
+    leaves_one_out: bool  # The scored rows are the training rows, and none is its own neighbour.
 
 
 @kernel

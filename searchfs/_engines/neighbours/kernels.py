@@ -86,11 +86,18 @@ def nearest(
     for subset in range(len(states)):
         effort[subset] = 0.0
     for first in range(0, n_test, LANES):
-        if len(base) or not first:
+        n_open = 0
+        for state in states:
+            n_open += state <= TIED
+        if not n_open:
+            break
+        if len(base) or not first or rule.leaves_one_out:
             for at in range(len(shared)):
                 shared[at] = 0.0 if at < n_train * LANES else FAR
             for lane in range(LANES):
                 shared_norms[lane] = 0.0
+                if rule.leaves_one_out and first + lane < n_test:
+                    shared[(first + lane) * LANES + lane] = FAR
             accumulate(train, test, first, squared, base, len(base), shared, shared, least)
             add_norms(test, first, squared, base, shared_norms, shared_norms)
         for subset in range(len(states)):
@@ -125,7 +132,7 @@ def nearest(
                     for other in range(n_train):
                         rows[count] = other
                         count += sums[other * LANES + lane] <= limit
-                    effort[subset] += n_train + count * (size + 4)
+                    effort[subset] += 0 if rule.leaves_one_out else n_train + count * (size + 4)
                 is_settled = count == k
                 if count > k and effort[subset] < 5e4 + n_train * (40 if has_tree else n_test / 4):
                     if not len(columns):
@@ -135,6 +142,8 @@ def nearest(
                 if is_settled:
                     for place in range(k):
                         chosen[subset, row, place] = rows[place]
+                elif rule.leaves_one_out:
+                    tied[subset, row] = True
                 elif has_tree:
                     tied[subset, row], states[subset] = True, TIED
                 else:

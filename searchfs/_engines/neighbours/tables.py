@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from searchfs._engines.base import Fold
 from searchfs._engines.neighbours.exact import Exact
 from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.columnwise import split_pipeline

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from searchfs._engines.base import Fold
 from searchfs._engines.trees.options import is_forest
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats, Ints
 
 BLOCK_VALUES = 2**20

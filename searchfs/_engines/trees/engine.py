@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._engines.base import Engine, Fold
+from searchfs._engines.base import Engine, Fold, Limits
 from searchfs._engines.trees.bags import Bags
 from searchfs._engines.trees.growth import grow
 from searchfs._engines.trees.options import OPTIONS, check_together, n_drawn, rules_of
 from searchfs._engines.trees.state import Sample, Subsets, make_work
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.losses import PREDICT
 from searchfs._utils.arrays import Array, Floats
 
@@ -44,6 +44,11 @@ class Trees(Engine):
         self._sample = Sample(values, _ranks(values[:, :n_ranked]), floors, _targets(fold), ENTROPY_TERMS)
         # Sparse columns split off few rows at a time, so their trees are deep.
         self._stretch = float(np.clip(2 - 2 * shares.mean(), 0.01, 1) ** -0.5)
+
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        # The real trees skip a sparse column's zeros, and any column once it is constant in a branch.
+        return Limits(100, 400) if may_be_sparse else Limits(300)
 
     def seconds(self, batch: Batch, size: int) -> float:
         fold, rules, n_rows = self.fold, self._rules, self._bags.n_in_bag

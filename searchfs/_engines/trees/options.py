@@ -8,7 +8,7 @@ from typing import Any
 from searchfs._engines.base import Fold
 from searchfs._engines.options import is_amount, is_count, is_flag, is_n_jobs, is_seed
 from searchfs._engines.trees.state import Rules
-from searchfs._evaluation.prepared import Unsupported
+from searchfs._evaluation.per_fold import Unsupported
 
 
 def _is_share(value: Any) -> bool:

@@ -1,0 +1,127 @@
+"""Leave-one-out, other protocols with many folds, and columns with many levels: right, and in proportion."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import assert_engine_agrees, assert_true_losses, cells_refitted
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import searchfs
+from searchfs._core.run import Run
+from searchfs._engines.base import Engine
+from searchfs._evaluation.prepared import PreparedFold
+
+MSE = "neg_mean_squared_error"
+
+
+def table(n_rows=27, n_columns=5):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns)) + 1
+    return X, X[:, 0] - X[:, 1] + rng.normal(size=n_rows)
+
+
+def record(monkeypatch, kind):
+    built, build = [], kind.__init__
+
+    def spy(self, *arguments):
+        built.append(self)
+        build(self, *arguments)
+
+    monkeypatch.setattr(kind, "__init__", spy)
+    return built
+
+
+def some_subsets(run):
+    run.evaluate([(0,), (1, 3), (0, 2, 4)])
+    run.removals(range(run.space.n_features))
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "n_columns", "weighted"),
+    [
+        (LinearRegression(), MSE, 10, False),
+        (Ridge(3.0), "neg_root_mean_squared_error", 5, True),
+        (Ridge(fit_intercept=False), "neg_mean_absolute_error", 5, True),
+        (KNeighborsRegressor(3, weights="distance", p=1), MSE, 5, False),
+        (KNeighborsClassifier(), "accuracy", 5, False),
+    ],
+)
+def test_one_engine_serves_all_of_leave_one_out(model, scoring, n_columns, weighted, monkeypatch):
+    X, y = table(n_columns=n_columns)
+    y, weights = y > 0 if scoring == "accuracy" else y, np.linspace(0.2, 3, len(y)) if weighted else None
+    engines, folds = record(monkeypatch, Engine), KFold(len(y), shuffle=True, random_state=0)
+    with cells_refitted() as counts:
+        result = searchfs.search(model, X, y, some_subsets, scoring=scoring, sample_weight=weights, cv=folds)
+    assert (len(engines), sum(counts)) == (3, 0)
+    assert_true_losses(result, X, y, scoring, weights, result.history[:6], rtol=1e-9)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), KNeighborsRegressor(3)], ids=repr)
+def test_rows_that_tie_or_stand_alone_get_their_own_fold(model):
+    X, y = table()
+    X = X.round()
+    X[:, 3], X[:, 4] = np.arange(len(y)) == 2, X[:, 2]
+    result = searchfs.search(model, X, y, some_subsets, cv=LeaveOneOut())
+    assert_true_losses(result, X, y, MSE, rows=result.history[:6])
+
+
+@pytest.mark.parametrize("model", [Ridge(), GaussianNB()], ids=repr)
+def test_many_folds_are_built_on_use_and_the_clock_is_read_between_them(model, monkeypatch):
+    X, y = table(100)
+    prepared, readings = record(monkeypatch, PreparedFold), []
+    monkeypatch.setattr(Run, "elapsed", property(lambda run: readings.append(1) or 0))
+
+    def strategy(run):
+        assert len(prepared) == 2
+        run.evaluate([(0,)])
+        readings.clear()
+        run.additions((0,))
+        assert len(readings) >= 40
+
+    pipeline, folds = make_pipeline(StandardScaler(), model), ShuffleSplit(40, random_state=0)
+    assert searchfs.search(pipeline, X, y > 0, strategy, cv=folds, max_time=1).engine != "refit"
+
+
+def test_a_late_fold_that_the_engine_cannot_take_is_refitted():
+    X, y = table(40)
+    X[-1, 4] = np.inf
+    folds = [(np.arange(20), np.arange(20, 30))] * 29 + [(np.arange(20), np.arange(30, 40))]
+    with pytest.warns(Warning, match="failed"):
+        result = searchfs.search(Ridge(), X, y, "sfs", n_features=1, cv=folds)
+    assert (result.engine, result.failures["features"].tolist()) == ("linear", [["x4"]])
+    assert_true_losses(result, X, y, MSE)
+
+
+def test_folds_that_are_built_late_agree():
+    X, y = table(60)
+    folds = ShuffleSplit(26, random_state=0)
+    assert_engine_agrees(make_pipeline(StandardScaler(), Ridge()), X, y, "linear", MSE, cv=folds, max_evals=3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), LogisticRegression(), KNeighborsRegressor(), DecisionTreeRegressor(max_depth=2)],
+)
+def test_a_column_of_very_many_levels_is_left_to_refitting(model, monkeypatch):
+    X, y = table(3000)
+    X, y = pd.DataFrame(X).add_prefix("x").assign(id=np.arange(3000).astype(str)), (y > 0).astype(int)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    steps = make_column_transformer((encoder, make_column_selector("id")), remainder="passthrough")
+    engines = record(monkeypatch, Engine)
+
+    def strategy(run):
+        run.evaluate([(0,), (0, 1, 5)])
+        run.removals((1, 2, 5))
+
+    with cells_refitted() as counts:
+        result = searchfs.search(make_pipeline(steps, model), X, y, strategy, cv=2, scoring=MSE)
+    assert [engine.fold.n_columns for engine in engines] == [5, 5]
+    assert sum(counts) == 3 * 2
+    assert_true_losses(result, X, y, MSE)
