@@ -135,7 +135,7 @@ def test_constant_and_identical_columns():
         ({"y": np.where(np.arange(80) == 7, np.nan, y)}, "NaN or infinity in rows 7"),
         ({"sample_weight": np.arange(80) > 50, "cv": 2}, "zero on one whole side of fold 0"),
         ({"groups": [1, 2]}, "groups takes a value for each"),
-        ({"select": "elbow"}, "select takes 'best'.*got 'elbow'"),
+        ({"select": "elbow"}, "select takes .*'best'.*got 'elbow'"),
         ({"select": 9}, "select takes a whole number.*got 9"),
         ({"engine": "fast"}, "engine takes one of"),
         ({"max_evals": 0}, "max_evals takes a whole number, at least 1; got 0"),
