@@ -11,8 +11,6 @@ from searchfs._evaluation.attempt import attempt
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
 from searchfs._evaluation.weights import why_unweighted
-from searchfs._evaluation.width_checks import check_not_only_all_columns as check_not_only_all_columns
-from searchfs._evaluation.width_checks import check_subsets_fit as check_subsets_fit
 from searchfs._tables.table import Table, listing
 
 N_COMPANIONS = 20

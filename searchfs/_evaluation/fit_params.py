@@ -13,8 +13,6 @@ from searchfs._pipelines.inner_splits import giving_groups, has_group_splitter
 from searchfs._pipelines.routing import consumes, is_undecided, requests
 from searchfs._utils.arrays import Ints
 
-__all__ = ["FitCall", "fit_params", "given_params", "params_at_rows", "takes_positions", "weights_requested"]
-
 
 def weights_requested(problem: Problem, estimator: Any = None) -> Any:
     """A copy of the estimator, whose models ask for routed weights unless told otherwise."""
@@ -38,11 +36,6 @@ def params_at_rows(problem: Problem, rows: Ints) -> Params:
     return problem.given_params.at(rows) if params else params
 
 
-def fit_params(problem: Problem, train: Ints) -> dict[str, Any]:
-    """The parameters for a fit on these rows and all columns."""
-    return FitCall(problem, weights_requested(problem)).arguments(problem.given_params.at(train), train)
-
-
 class FitCall:
     """Hands params, weights and groups to the ``fit`` of one estimator, or of its narrowed copies."""
 
@@ -60,15 +53,15 @@ class FitCall:
         y, groups = self._problem.y_at(train), self._problem.groups
         has_own_groups = any(key.rpartition("__")[2] == "groups" for key in params)
         if groups is None or has_own_groups or not (self._has_splitter or self._wants_groups):
-            model.fit(X, y, **self.arguments(params, train))
+            model.fit(X, y, **self._arguments(params, train))
             return model
         with giving_groups(model, X, y, groups[train], self._routing) as addressed:
             if self._routing and consumes(model, "groups"):
                 params = params | {"groups": groups[train]}
-            model.fit(X, y, **self.arguments(params, train) | addressed)
+            model.fit(X, y, **self._arguments(params, train) | addressed)
         return model
 
-    def arguments(self, params: dict[str, Any], train: Ints) -> dict[str, Any]:
+    def _arguments(self, params: dict[str, Any], train: Ints) -> dict[str, Any]:
         """With the weights, without what only the scorer asks for, and under the names that ``fit`` knows."""
         arguments = {key: value for key, value in params.items() if self._is_wanted(key)}
         if self._weight_key is not None:

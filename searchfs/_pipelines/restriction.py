@@ -16,7 +16,7 @@ from searchfs._pipelines.parts import is_estimator, parts_of
 from searchfs._pipelines.references import names_columns, only_detects_columns, unread_columns
 from searchfs._tables.table import Table
 
-__all__ = ["COLUMN_PARAMS", "Restriction", "is_estimator", "names_columns", "parts_of", "unread_columns"]
+__all__ = ["COLUMN_PARAMS", "Restriction", "names_columns", "parts_of", "unread_columns"]
 
 # Rows to stop early on. These names mean the same in every library.
 _TABLES = {"eval_set", "eval_X", "X_val"}
