@@ -85,19 +85,17 @@ def _error(fitter: Fitter, columns: list[int]) -> Exception | None:
 
 
 def _widened(problem: Problem) -> Problem:
-    """With the first column once more, upside down so that it is no duplicate."""
-    table = problem.table
-    wider = take_columns(table.data, [*range(table.n_columns), 0]) if not table.is_frame else None
-    label = "_".join(map(str, table.labels[:2])) + "_again"
+    """With the first column once more, at the end."""
+    table, label = problem.table, f"{problem.table.labels[0]}_again"
     if isinstance(table.data, pd.DataFrame):
         wider = table.data.copy(deep=False)
-        is_text = all(isinstance(one, str) for one in table.labels)
-        wider[label if is_text else -1] = table.data.iloc[:, 0].array
+        wider[label if isinstance(table.labels[0], str) else -1] = table.data.iloc[:, 0].array
     elif table.is_frame:
         frame = nw.from_native(table.data, eager_only=True)
         wider = frame.with_columns(frame[:, 0].alias(label)).to_native()
-    flipped = Table(wider).with_column_at_rows(table.n_columns, np.arange(table.n_rows)[::-1])
-    return replace(problem, table=Table(flipped), folds=problem.folds[:1])
+    else:
+        wider = take_columns(table.data, [*range(table.n_columns), 0])
+    return replace(problem, table=Table(wider), folds=problem.folds[:1])
 
 
 def _array_options(problem: Problem) -> Iterator[tuple[str, tuple[int, ...]]]:
