@@ -20,6 +20,7 @@ from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_back
 from searchfs._execution.chunks import pack
 
 SHARED_BYTES = 2**18
+RESTART_SECONDS = 60
 
 
 def is_parallel(n_jobs: int | None) -> bool:
@@ -52,8 +53,8 @@ def send(function: Callable[..., Any], key: str, backend: Any, cleanup: ExitStac
     if is_dask(backend):
         payload = np.frombuffer(pack(function, key), np.uint8)
         client, kind = backend.client, type("Cluster", (_ReportsLostTasks, type(backend)), {})
-        # The search began with workers, so from here on it waits for those that replace them.
-        client.wait_for_workers(1)
+        # If every worker was lost, their replacements may take longer than joblib waits.
+        client.wait_for_workers(1, timeout=max(backend.wait_for_workers_timeout or 0, RESTART_SECONDS))
         try:
             backend = kind(
                 client=client, scatter=[payload], wait_for_workers_timeout=0, **backend.submit_kwargs
