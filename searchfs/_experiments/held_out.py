@@ -10,8 +10,8 @@ from sklearn.base import is_classifier, is_regressor
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.pareto import agrees
 from searchfs._evaluation.problem import Problem
+from searchfs._objectives import Objectives
 from searchfs._search.features import Features
-from searchfs._search.objectives import Objectives
 from searchfs._search.options import Options
 from searchfs._search.warm_starts import gather_suggestions
 from searchfs._utils.arrays import Floats

@@ -14,9 +14,9 @@ from searchfs._evaluation.information import criterion_values
 from searchfs._evaluation.problem import Problem
 from searchfs._execution.journal.journaled import Journaled, JournalSection
 from searchfs._execution.workers import Workers
+from searchfs._objectives import Objectives
 from searchfs._results.record import Setup
 from searchfs._search.features import Features
-from searchfs._search.objectives import Objectives
 from searchfs._search.options import Options
 from searchfs._utils.checks import check_number
 
