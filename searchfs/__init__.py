@@ -1,6 +1,6 @@
 """Feature-subset search with true losses and a loss-against-size Pareto front."""
 
-from searchfs import plotting, stop, strategies, testing
+from searchfs import constraints, plotting, stop, strategies, testing
 from searchfs._core.run import Run
 from searchfs._evaluation.column_scores import WarmStart
 from searchfs._evaluation.evaluators import CrossValidation, Holdout, InSample
@@ -37,6 +37,7 @@ __all__ = [
     "WarmStart",
     "assess",
     "compare",
+    "constraints",
     "hypervolume",
     "list_strategies",
     "list_warm_starts",

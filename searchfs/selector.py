@@ -55,6 +55,9 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         max_features: int | None = None,
         fixed: Any = (),
         feature_groups: Any = None,
+        prices: Any = None,
+        max_price: float | None = None,
+        constraints: Any = None,
         screen: Any = None,
         warm_start: Any = None,
         stop: Any = None,
@@ -81,6 +84,9 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         self.max_features = max_features
         self.fixed = fixed
         self.feature_groups = feature_groups
+        self.prices = prices
+        self.max_price = max_price
+        self.constraints = constraints
         self.screen = screen
         self.warm_start = warm_start
         self.stop = stop

@@ -1,8 +1,10 @@
 """Going through more subsets than could be listed, and nominating the few worth keeping."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, combinations, islice
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -17,45 +19,95 @@ _PLACES = np.arange(BLOCK)
 
 
 def batches_by_size(space: Space) -> Iterator[Batch]:
-    """Every allowed subset, the smallest first."""
-    sizes = range(space.min_size, space.max_size + 1)
-    subsets = chain.from_iterable(combinations(range(space.n_features), size) for size in sizes)
+    subsets = space.all_subsets()
     while flips := list(islice(subsets, BATCH)):
         yield Batch(flips)
 
 
-def swept(space: Space, sweep: Sweep) -> Iterator[tuple[int, Batch]]:
-    """For each block of subsets, how many it had and those that set a record.
+def candidates(space: Any) -> Iterator[Subset | None]:
+    """The subsets of a ``ConstrainedSpace`` that keep its linear rules, the smallest first.
+
+    Each dead end gives None, so that a caller can bound the work.
+    """
+    rules, prices, n_features = space.rules, space.table.values, space.n_features
+    values, relief, top_bits = rules.values, rules.relief, rules.all
+    # The least that k features cost, over the price of the fixed ones.
+    budget, cheapest = space.max_units - space.table.constant, space.cheapest
+    for size in range(space.min_size, space.max_size + 1):
+        pending: list[tuple[Subset, int, int, int]] = (
+            [((), 0, rules.constant, 0)] if cheapest[size] <= budget else []
+        )
+        while pending:
+            prefix, start, total, spent = pending.pop()
+            if not (n_more := size - len(prefix)):
+                yield None if total & top_bits else prefix
+                continue
+            left = budget - spent - cheapest[n_more - 1]
+            pending += [
+                ((*prefix, one), one + 1, total + values[one], spent + prices[one])
+                for one in range(n_features - n_more, start - 1, -1)
+                if prices[one] <= left and not (total + values[one] + relief[one + 1]) & top_bits
+            ]
+            yield None
+
+
+def swept(space: Any, sweep: Sweep) -> Iterator[tuple[int, Batch]]:
+    """For each block of subsets, how many feasible ones it had and those that set a record.
 
     ``sweep(base, candidates, low, high)`` scores ``base`` with every ``low`` to ``high`` of the
     candidates, in dictionary order: (), (0,), (0, 1), (1,).
     """
-    front = Front(space.n_features)
+    n_features, front = space.n_features, Front(space.n_features, space.is_priced)
     columns = [column for (column,) in space.members]
+    sizes = prices = _Sums(np.ones(n_features, np.int16))
+    limits: list[tuple[_Sums, float]] = []
+    if space.is_priced:
+        prices = _Sums(np.array([value / space.table.scale for value in space.table.values]))
+        limits += [(prices, space.max_price - space.table.constant / space.table.scale)]
+    for rule in space.rules.rules if space.is_constrained else ():
+        terms = [(one in rule.plus) - (one in rule.minus) for one in range(n_features)]
+        limits.append((_Sums(np.array(terms, np.int16)), rule.bound))
     pending: list[tuple[Subset, int]] = [((), 0)]
     while pending:
         prefix, start = pending.pop()
-        n_left = space.n_features - start
+        n_left = n_features - start
         low, high = max(space.min_size - len(prefix), 0), min(space.max_size - len(prefix), n_left)
-        count = count_subsets(n_left, low, high)
+        block, count = (prefix, n_left, low, high), count_subsets(n_left, low, high)
         if count > BLOCK:
             pending += [(prefix, start + 1), ((*prefix, start), start + 1)]
-        elif count:
+            continue
+        kept = [sums.of(*block) <= bound for sums, bound in limits if count and bound < math.inf]
+        if kept:
+            count = int(np.count_nonzero(feasible := np.logical_and.reduce(kept)))
+        if count:
             losses = sweep(space.columns(prefix), tuple(columns[start:]), low, high)
-            sizes = _sizes_in_order(n_left, low, high) + len(prefix)
-            places = front.offer(_PLACES, sizes, sizes, losses)
-            tails = (_subset_at(place, start, space.n_features, low, high) for place in places)
+            losses = np.where(feasible, losses, np.inf) if kept else losses
+            places = front.offer(_PLACES, sizes.of(*block), prices.of(*block), losses)
+            tails = (_subset_at(place, start, n_features, low, high) for place in places)
             yield count, Batch(sorted((prefix + tail for tail in tails), key=len))
 
 
-@lru_cache(maxsize=512)
-def _sizes_in_order(n_left: int, low: int, high: int) -> Array:
-    if high <= 1:
-        return np.array([0] * (low == 0) + [1] * (n_left * high), np.int16)
-    parts = [np.zeros(int(low == 0), np.int16)]
-    for rest in reversed(range(max(low - 1, 0), n_left)):
-        parts.append(_sizes_in_order(rest, max(low - 1, 0), min(high - 1, rest)) + 1)
-    return np.concatenate(parts)
+class _Sums:
+    """Sums of a value for each feature, over the subsets of a block in their order."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+        self._tails = lru_cache(maxsize=512)(self._of_last)
+
+    def of(self, prefix: Subset, n_left: int, low: int, high: int) -> Array:
+        sums: Array = self._tails(n_left, low, high) + self._values[list(prefix)].sum(
+            dtype=self._values.dtype
+        )
+        return sums
+
+    def _of_last(self, n_left: int, low: int, high: int) -> Array:
+        values = self._values[len(self._values) - n_left :]
+        parts = [np.zeros(int(low == 0), values.dtype)]
+        if high <= 1:
+            return np.concatenate([*parts, values[: n_left * high]])
+        for rest in reversed(range(max(low - 1, 0), n_left)):
+            parts.append(self._tails(rest, max(low - 1, 0), min(high - 1, rest)) + values[-1 - rest])
+        return np.concatenate(parts)
 
 
 def _subset_at(place: int, start: int, end: int, low: int, high: int) -> Subset:

@@ -25,6 +25,7 @@ from searchfs.stop import Criterion, Turn
 STALL_CALLS = 1_000
 LONGEST_LISTING = 2**17
 LONGEST_SWEEP = 2**33
+MOST_COUNTED = 2**14
 
 Callback = Callable[["Run"], object]
 
@@ -50,7 +51,7 @@ class SearchState:
     @cached_property
     def sweep(self) -> Sweep | None:
         space = self.loop.space
-        if any(len(columns) > 1 for columns in space.members):
+        if not space.is_linear or any(len(columns) > 1 for columns in space.members):
             return None
         return self.loop.objective.sweeper(space.columns(tuple(range(space.n_features))))
 
@@ -153,13 +154,13 @@ class Run:
 
     @property
     def n_untried(self) -> int:
-        """How many feasible subsets are left."""
-        return self.space.n_subsets - self.archive.n_feasible()
+        """How many feasible subsets are left; under rules, more than that if they are too many to count."""
+        return self.space.count(self.n_evals + min(self.evals_left, MOST_COUNTED)) - self.archive.n_feasible()
 
     @property
     def exhausted(self) -> bool:
         """Whether every feasible subset has been tried."""
-        return self.n_evals >= self.space.n_subsets and self.n_untried <= 0
+        return self.n_evals >= self.space.count(self.n_evals) and self.n_untried <= 0
 
     @property
     def can_sweep(self) -> bool:
@@ -189,10 +190,14 @@ class Run:
         return self.evaluate(self.space.removals(subset))
 
     def best_of(self, subsets: Subsets) -> Subset:
-        """The lowest loss; among ties the smaller subset, then the earlier. It races if racing is on."""
+        """The lowest loss; among ties the smaller subset, then the earlier. It races if racing is on.
+
+        Under rules, if some of the subsets keep them, the others are not scored.
+        """
         batch = self.space.as_batch(subsets)
         if not len(batch):
             raise ValueError("best_of takes at least one subset; got none.")
+        batch = self.space.preferred(batch)
         rows = self._submit(batch, race=self.racing)
         return batch[winner(self.archive.losses(rows), batch.size_array)]
 
@@ -228,16 +233,17 @@ class Run:
     def evaluate_all(self) -> None:
         """Score every feasible subset. Of very many, the archive keeps only those that set a record."""
         archive, state = self.archive, self._state
-        is_huge = min(self.space.n_subsets, self.evals_left) > LONGEST_LISTING
+        is_huge = min(self.n_untried + archive.n_feasible(), self.evals_left) > LONGEST_LISTING
         if is_huge and self.can_sweep and state.sweep:
+            n_feasible = 0
             for n_swept, nominees in enumeration.swept(self.space, state.sweep):
                 self._raise_if_stopped()
-                self._idle_calls = 0
+                self._idle_calls, n_feasible = 0, n_feasible + n_swept
                 state.n_proposals += n_swept - len(nominees)
                 archive.n_unlisted += n_swept - len(nominees)
                 self._submit(nominees)
             # The sweep has counted again what was tried before it.
-            archive.n_unlisted += self.n_untried
+            archive.n_unlisted += n_feasible - archive.n_feasible()
             return
         front, is_first = Front(self.space.n_features, self.space.is_priced), not self.n_evals
         for batch in enumeration.batches_by_size(self.space):

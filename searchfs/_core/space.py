@@ -3,8 +3,9 @@
 import math
 import operator
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.random import Generator
@@ -43,9 +44,14 @@ class Space:
         From 0 to 1 for each feature. Half of all random picks favour the relevant ones.
     is_priced : bool
         Whether ``price`` is anything but the size.
+    max_price : float
+    is_constrained : bool
+        Whether ``feasible`` asks for more than the size bounds. The random moves keep to all that it asks.
     """
 
-    is_priced = False
+    max_price, is_constrained = math.inf, False
+    # Whether prices and rules, if any, are sums over the features.
+    is_linear = True
 
     def __init__(
         self,
@@ -54,8 +60,9 @@ class Space:
         max_size: int,
         fixed: Sequence[Subset] = (),
         relevance: Floats | None = None,
+        is_priced: bool = False,
     ) -> None:
-        self.members = members
+        self.members, self.is_priced = members, is_priced
         self.n_features = len(members)
         self.min_size, self.max_size = min_size, max_size
         self.fixed, self.n_fixed = fixed, len(fixed)
@@ -66,8 +73,17 @@ class Space:
 
     @cached_property
     def n_subsets(self) -> int:
-        """How many subsets the bounds allow."""
+        """How many subsets the size bounds allow."""
         return count_subsets(self.n_features, self.min_size, self.max_size)
+
+    def count(self, limit: float) -> int:
+        """How many subsets are feasible, if that is at most ``limit``; else no fewer than that."""
+        return self.n_subsets
+
+    def all_subsets(self) -> Iterator[Subset]:
+        """Every feasible subset, the smallest first."""
+        sizes = range(self.min_size, self.max_size + 1)
+        return chain.from_iterable(combinations(range(self.n_features), size) for size in sizes)
 
     def price(self, subsets: Subsets) -> Floats:
         """The second objective of each subset, beside its loss: by default its size."""
@@ -77,6 +93,14 @@ class Space:
         """Whether each subset may be an answer."""
         sizes = self.as_batch(subsets).size_array
         return (sizes >= self.min_size) & (sizes <= self.max_size)
+
+    def keep_rules(self, batch: Batch) -> Bools:
+        """``feasible``, but for the size bounds."""
+        return np.ones(len(batch), bool)
+
+    def preferred(self, batch: Batch) -> Batch:
+        """Those that keep the rules; else those that mend a rule which their base breaks; else all."""
+        return batch
 
     def as_batch(self, subsets: Subsets) -> Batch:
         return subsets if isinstance(subsets, Batch) else Batch(list(map(self.checked, subsets)))
@@ -114,6 +138,14 @@ class Space:
         """``subset`` with each of its features dropped, in feature order."""
         base = self.checked(subset)
         return Batch([self._singles[feature] for feature in base], base)
+
+    def steps(self, subset: Iterable[int], forward: bool) -> Batch:
+        """``additions`` or ``removals`` for a walk, each with what the rules add to it, if they allow it."""
+        return self.additions(subset) if forward else self.removals(subset)
+
+    def leads_to_answer(self, subset: Subset, forward: bool) -> bool:
+        """Whether a walk that only adds, or only drops, can still meet the built-in rules from here."""
+        return True
 
     def sample(self, rng: Generator, size: int | None = None) -> Subset:
         """A random subset of ``size``, or of an allowed size that is more often small than large."""
@@ -163,8 +195,8 @@ class Space:
             del features[int(rng.random() * len(features))]
         return tuple(sorted([*features, offered[int(rng.random() * len(offered))]]))
 
-    def repair(self, subset: Subset, rng: Generator) -> Subset:
-        """``subset``, brought to the nearest allowed size."""
+    def repair(self, subset: Subset, rng: Generator, importances: Floats | None = None) -> Subset:
+        """A feasible subset near ``subset``. Under rules, ``importances`` say which features to favour."""
         size = len(subset)
         if self.min_size <= size <= self.max_size:
             return subset

@@ -12,6 +12,7 @@ from searchfs.stop import Criterion, MaxEvals
 StrategyFunction = Callable[[Run], object]
 
 DEFAULT_BUDGET = 2_000
+N_REPAIRED = 16
 
 
 class Strategy:
@@ -75,4 +76,12 @@ def run_in_turn(
             state.recommended = None
         with suppress(StopSearch):
             strategy(run)
+            if run.space.is_constrained and turns_left == 1 and not archive.best:
+                _repair_the_best(run)
     return run.stop_reason or "finished"
+
+
+def _repair_the_best(run: Run) -> None:
+    """So that a strategy which knows nothing of the rules still has an answer."""
+    best = sorted(run.archive.entries(), key=lambda entry: entry.loss)[:N_REPAIRED]
+    run.evaluate([run.space.repair(entry.subset, run.rng) for entry in best])

@@ -1,19 +1,19 @@
 """One search, repeated on other rows or with other options, here or in worker processes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from itertools import starmap
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
-from sklearn.utils.parallel import Parallel, delayed
 
 from searchfs._evaluation.column_scores import WarmStart
 from searchfs._evaluation.evaluators import CrossValidation, Holdout
 from searchfs._evaluation.fit_params import params_at_rows
 from searchfs._evaluation.problem import Problem
+from searchfs._execution.pool import map_in_order
 from searchfs._search.call import Call
 from searchfs._search.progress import counted
 from searchfs._tables.table import take_rows
@@ -91,10 +91,6 @@ def rerun(
     task: Callable[..., Outcome], cases: Sequence[tuple[Call, Any]], n_jobs: int | None, progress: bool | str
 ) -> list[Outcome]:
     """``task(call, detail)`` for each case, in order. With ``n_jobs``, each call should be a serial one."""
-    if n_jobs == 1:
-        # A Dask backend would take even one job to its cluster.
-        outcomes = starmap(task, cases)
-    else:
-        jobs = (delayed(_with_plugins)(_plugins_named_by(call), task, call, detail) for call, detail in cases)
-        outcomes = Parallel(n_jobs, return_as="generator")(jobs)
-    return list(counted(outcomes, len(cases), progress))
+    jobs = [(_plugins_named_by(call), task, call, detail) for call, detail in cases]
+    with closing(map_in_order(_with_plugins, jobs, n_jobs)) as outcomes:
+        return list(counted(outcomes, len(cases), progress))

@@ -38,6 +38,11 @@ class Setup:
     seed: int = 0
     # The columns of each feature group, by its name.
     groups: dict[Hashable, Subset] = field(default_factory=dict)
+    # The price of all the columns, if there are prices.
+    full_price: float = math.nan
+    criterion: str | None = None
+    # With a given validation set; 0 where it is not known.
+    n_rows: int = 0
 
     def stamp(self, frame: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
@@ -48,6 +53,8 @@ class Setup:
             "perfect_loss": self.perfect_loss,
             **more,
         }
+        if not math.isnan(self.full_price):
+            frame.attrs["full_price"] = self.full_price
         return frame
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,6 +140,8 @@ class SearchRecord:
 
     def _frame(self, rows: Ints, losses: Floats, errors: Floats, names: bool = True) -> pd.DataFrame:
         frame = pd.DataFrame({"n_features": self._sizes(rows), "loss": losses, "se": errors})
+        if self.space.is_priced:
+            frame.insert(1, "price", self.history.prices[rows])
         if names:
             features = [self.names(self.columns(row)) for row in rows.tolist()]
             frame["features"] = pd.Series(features, dtype=object)
@@ -152,7 +161,7 @@ class SearchRecord:
         return cls(**stored | parts)
 
 
-_SPACE = ("members", "min_size", "max_size", "fixed", "relevance")
+_SPACE = ("members", "min_size", "max_size", "fixed", "relevance", "is_priced")
 
 
 def standard_errors(fold_losses: Floats) -> Floats:

@@ -37,9 +37,7 @@ def run_search(problem: Problem | FunctionProblem, options: Options, started: fl
     model, result = problem if isinstance(problem, Problem) else None, None
     try:
         with each_warning_once(), ExitStack() as stack:
-            setup = checked_setup(problem, options)
-            features = options.features(setup.labels, len(setup.folds) or 1)
-            setup.groups = features.groups
+            setup, features = checked_setup(problem, options)
             search = _Search(model, setup, options, prepare_start(options, features, model), started)
             fastest, real, why_refitted = open_objectives(problem, options, features, stack)
             found = search.run(fastest, real, why_refitted)

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import reduce
 from numbers import Integral
@@ -13,10 +13,13 @@ import numpy as np
 
 from searchfs import strategies
 from searchfs._core.run import Callback
+from searchfs._core.space import Space
 from searchfs._core.strategy import StrategyFunction
 from searchfs._evaluation.problem import Params
-from searchfs._results.select import Rule, check_rule, is_size
+from searchfs._results.select import Rule, is_size
 from searchfs._search.features import Features, size_bounds
+from searchfs._search.rules import constrained
+from searchfs._utils.arrays import Floats
 from searchfs._utils.checks import check_choice, check_number
 from searchfs.stop import Criterion, MaxEvals, MaxTime, as_criterion
 
@@ -56,6 +59,13 @@ fixed : labels, positions or group names
     Always kept.
 feature_groups : dict, optional
     ``{name: columns}`` that move as one feature.
+prices : dict or function, optional
+    ``{feature: price}``, where one that is not named is free; or a function from the list of chosen
+    column labels to a price. The front is then loss against price.
+max_price : float, optional
+    A bound on the answers' price.
+constraints : list, optional
+    Rules from ``searchfs.constraints``, or functions from the list of chosen column labels to a bool.
 screen : method or list, optional
     Methods from ``list_warm_starts()`` that remove features, in order, before the search.
 warm_start : method, subset, Result or list, optional
@@ -114,6 +124,9 @@ class Options:
     max_features: int | None = None
     fixed: Any = ()
     feature_groups: Any = None
+    prices: Any = None
+    max_price: float | None = None
+    constraints: Any = None
     screen: Any = None
     warm_start: Any = None
     stop: Any = None
@@ -159,15 +172,9 @@ class Options:
             raise TypeError(f"{caller} takes the options {', '.join(known)}; got {', '.join(unknown)}.")
         return cls(**given)
 
-    def features(self, labels: Sequence[Hashable], n_folds: int) -> Features:
-        """The features of a table, once the options are known to suit it."""
-        check_rule(self.select, n_folds)
-        features = Features(labels, self.fixed, self.feature_groups)
-        space = features.space(*self.bounds)
-        if is_size(self.select):
-            low, high = space.min_size + space.n_fixed, space.max_size + space.n_fixed
-            check_number("select", self.select, Integral, low, high)
-        return features
+    def space(self, features: Features, relevance: Floats | None = None) -> Space:
+        plain = features.space(*self.bounds, relevance)
+        return constrained(plain, features, self.prices, self.max_price, self.constraints)
 
 
 MODEL_OPTIONS = ("scoring", "loss", "cv", "evaluator", "params", "engine")

@@ -16,6 +16,7 @@ from searchfs._execution.journal.journaled import Journaled, JournalSection
 from searchfs._execution.workers import Workers
 from searchfs._objectives import Objectives
 from searchfs._results.record import Setup
+from searchfs._results.select import check_rule, is_size
 from searchfs._search.features import Features
 from searchfs._search.options import Options
 from searchfs._utils.checks import check_number
@@ -43,9 +44,21 @@ class FunctionProblem:
         return self.func(columns)
 
 
-def checked_setup(problem: Problem | FunctionProblem, options: Options) -> Setup:
-    if isinstance(problem, FunctionProblem):
-        return Setup(problem.labels, problem.named)
+def checked_setup(problem: Problem | FunctionProblem, options: Options) -> tuple[Setup, Features]:
+    """What is searched and how it is measured, once the options are known to suit the problem."""
+    setup = _setup(problem, options) if isinstance(problem, Problem) else Setup(problem.labels, problem.named)
+    features = Features(setup.labels, options.fixed, options.feature_groups)
+    space, setup.groups = options.space(features), features.groups
+    check_rule(options.select, len(setup.folds))
+    if is_size(options.select):
+        low, high = space.min_size + space.n_fixed, space.max_size + space.n_fixed
+        check_number("select", options.select, Integral, low, high)
+    if space.is_priced:
+        setup.full_price = float(space.price([range(space.n_features)])[0])
+    return setup, features
+
+
+def _setup(problem: Problem, options: Options) -> Setup:
     constant = fold_checks.constant_losses(problem)
     fold_checks.check_classes(problem, constant)
     fit_checks.warn_if_fit_ignores_weights(problem)
@@ -56,6 +69,7 @@ def checked_setup(problem: Problem | FunctionProblem, options: Options) -> Setup
         table.labels, table.is_frame, problem.make or problem.estimator, (options.scoring, options.loss),
         criterion.upper() if criterion else metric.name, metric.sign, problem.folds, problem.folds_name,
         float(constant.mean()), np.nan if criterion else metric.perfect_loss, problem.seed,
+        criterion=criterion, n_rows=table.n_rows,
     )  # fmt: skip
 
 

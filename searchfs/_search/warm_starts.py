@@ -42,7 +42,7 @@ def prepare_start(options: Options, features: Features, problem: Problem | None)
     if warm_start is None and problem is not None and problem.y is not None:
         warm_start = next(filter(None, (traits_of(step).default_warm_start for step in options.steps)), None)
     suggestions = gather_suggestions(warm_start, features, problem, rng)
-    space = features.space(*options.bounds, suggestions.relevance)
+    space = options.space(features, suggestions.relevance)
     return Start(space, suggestions.given, suggestions.starts(space), screened)
 
 

@@ -47,7 +47,8 @@ def _setup(pickled: bytes) -> dict[str, Any]:
     # The name is all that this format kept of the metric's direction.
     is_score = setup["sign"] < 0 and "greater_is_better=False" not in setup["metric_name"]
     code = {name: cloudpickle.dumps(setup[name]) for name in ("estimator", "measure")}
-    return setup | code | {"perfect_loss": -1.0 if is_score else 0.0}
+    criterion = {"AIC": "aic", "BIC": "bic"}.get(setup["metric_name"])
+    return setup | code | {"perfect_loss": -1.0 if is_score else 0.0, "criterion": criterion}
 
 
 def _record(findings: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from searchfs._core.batch import Subset
 from searchfs._core.run import Run
 from searchfs._core.strategy import Strategy
@@ -91,7 +93,7 @@ def _evolve(run: Run, n_evals: float) -> None:
             _explore_front(run, explored, count, widest)
             offspring = _untried(run, population.child, count)
         elif len(offspring := _untried(run, population.child, n_candidates)) > count:
-            offspring = most_promising(population, offspring, count, space.max_size)
+            offspring = most_promising(population, offspring, count, space)
         if offspring:
             run.race(offspring)
         else:
@@ -123,7 +125,6 @@ def _explore_front(run: Run, explored: set[Subset], count: int, widest: int) -> 
             return
         if subset not in explored and len(subset) <= widest:
             explored.add(subset)
-            if len(subset) > space.min_size:
-                run.removals(subset)
-            if len(subset) < space.max_size:
-                run.additions(subset)
+            for steps in (space.steps(subset, False), space.steps(subset, True)):
+                if len(steps := steps.take(np.flatnonzero(space.feasible(steps)).tolist())):
+                    run.evaluate(steps)

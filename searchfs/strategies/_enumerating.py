@@ -17,15 +17,17 @@ MOST_REFITTED = 2**20
 @register_strategy("exhaustive")
 @dataclass(frozen=True)
 class Exhaustive(Strategy):
-    """Every allowed subset; under a budget, the smallest first. It refuses a search that would not end."""
+    """Every feasible subset; under a budget, the smallest first. It refuses a search that would not end."""
 
     def planned_evals(self, run: Run) -> int:
-        return run.space.n_subsets
+        return run.n_untried
 
     def __call__(self, run: Run) -> None:
-        count = run.space.n_subsets
+        count = run.n_untried
         most = MOST_REFITTED if run.cost is None else LONGEST_SECONDS / (run.cost + 1e-5)
-        if count > most and not (run.has_budget or run.can_sweep):
+        if count > most and not (
+            run.has_budget or run.can_sweep or run.space.count(min(most, MOST_REFITTED)) <= most
+        ):
             shown = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
             raise ValueError(
                 f"An exhaustive search would score {shown} subsets, which is too many for this estimator. "

@@ -120,7 +120,7 @@ class _Genetic(Strategy):
             subset = space.crossover(parent(), parent(), rng) if chance() < self.crossover_rate else parent()
             draw = chance()
             if draw < GROWTH * self.mutation_rate and len(subset) < space.max_size:
-                return space.resize(subset, len(subset) + 1, rng)
+                return space.repair(space.resize(subset, len(subset) + 1, rng), rng)
             return space.neighbour(subset, rng) if draw < self.mutation_rate else subset
 
         return several_unseen(run, child, size)

@@ -97,6 +97,7 @@ class Optuna(Strategy):
         for _ in range(min(self.trials or length, 2 ** len(names) - 1)):
             trial = study.ask(dict.fromkeys(names, bit))
             subset = window.subset(list(map(trial.params.__getitem__, names)), run.space)
+            subset = run.space.repair(subset, run.rng)
             loss = float(run.evaluate(Batch([subset]))[0])
             if math.isfinite(loss):
                 study.tell(trial, [loss, run.space.price([subset])[0]][: self.objectives])

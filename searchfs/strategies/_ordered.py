@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from searchfs._core.batch import Batch, flip
+from searchfs._core.batch import Batch, Subset, flip
 from searchfs._core.run import Run
 from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
@@ -41,12 +41,21 @@ class RFE(Strategy):
         subset = next(
             (given for given in run.given if len(given) > smallest), tuple(range(run.space.n_features))
         )
-        run.evaluate([subset])
+        space, importances = run.space, np.zeros(run.space.n_features)
+        if not space.is_constrained or space.feasible([subset])[0]:
+            run.evaluate([subset])
         while len(subset) > smallest:
             step = int(self.step) if isinstance(self.step, Integral) else max(int(self.step * len(subset)), 1)
-            order = np.argsort(run.importances(subset), kind="stable")[: min(step, len(subset) - smallest)]
-            going = [subset[place] for place in order]
-            run.evaluate(Batch([tuple(sorted(going[: count + 1])) for count in range(len(going))], subset))
+            order = np.argsort(run.importances(subset), kind="stable")
+            going = [subset[place] for place in order[: min(step, len(subset) - smallest)]]
+            batch = Batch([tuple(sorted(going[: count + 1])) for count in range(len(going))], subset)
+            if space.is_constrained:
+                # What went earlier keeps its lower rank.
+                importances[np.take(subset, order)] = np.arange(
+                    space.n_features - len(subset), space.n_features
+                )
+                batch = Batch([space.repair(one, run.rng, importances) for one in (subset, *batch)])
+            run.evaluate(batch)
             subset = flip(subset, going)
 
 
@@ -62,7 +71,20 @@ class Ranked(Strategy):
 
     def __call__(self, run: Run) -> None:
         space = run.space
+        if space.is_constrained:
+            run.evaluate(Batch(_tops_within_rules(run)))
+            return
         for first in range(space.min_size, space.max_size + 1, SIZES_AT_ONCE):
             sizes = range(first, min(first + SIZES_AT_ONCE, space.max_size + 1))
             additions = [tuple(sorted(space.ranking[first:size])) for size in sizes]
             run.evaluate(Batch(additions, tuple(sorted(space.ranking[:first]))))
+
+
+def _tops_within_rules(run: Run) -> list[Subset]:
+    """Go down the ranking, and pass over each feature that does not fit beside the better ones."""
+    space, importances = run.space, -np.argsort(run.space.ranking).astype(np.float64)
+    tops = [space.repair(tuple(sorted(space.ranking[: space.min_size])), run.rng, importances)]
+    for feature in space.ranking:
+        if feature not in tops[-1]:
+            tops.append(space.repair(flip(tops[-1], [feature]), run.rng, importances))
+    return list(dict.fromkeys(tops))

@@ -23,12 +23,12 @@ class Population:
 
     Attributes
     ----------
-    subsets, sizes, losses
+    subsets, sizes, prices, losses
         Best first. A failed subset has the worst loss, and one that was raced out an estimate.
     variances : array
         The variance of each loss, from 0 with all folds scored to 1 with a single one.
     front : array
-        Places in ``subsets``, by rising size.
+        Places in ``subsets``, by rising price.
     """
 
     def __init__(self, run: Run) -> None:
@@ -94,9 +94,10 @@ class Population:
         archive, known = self._run.archive, self._subset_of
         self._subset_of = {row: known.get(row) or archive.subset(row) for row in self._rows.tolist()}
         self.subsets = list(self._subset_of.values())
-        self.sizes: Ints = archive.read(self._rows).sizes.astype(np.intp)
+        rows = archive.read(self._rows)
+        self.sizes, self.prices = rows.sizes.astype(np.intp), rows.prices
         places = np.flatnonzero(np.isin(self._rows, front))
-        self.front: Ints = places[np.argsort(self.sizes[places])]
+        self.front: Ints = places[np.argsort(self.prices[places])]
         self.landmarks = Landmarks(self.subsets)
         self.similarity = self.landmarks.similarity(self.subsets)
         self.parents: list[Subset] = []

@@ -6,12 +6,17 @@ from itertools import compress
 from numbers import Real
 from typing import ClassVar
 
-from searchfs._core.batch import Batch, Subset
+import numpy as np
+
+from searchfs._core.batch import Batch, Subset, flip
 from searchfs._core.pareto import beats
 from searchfs._core.run import Run
 from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
+
+# A free feature is weighed as if it had this share of the mean price, so that noise does not come first.
+FREE_SHARE = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +24,6 @@ class _Sequential(Strategy):
     tol: float | None = None
 
     forward: ClassVar[bool]
-    floats: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.tol is not None:
@@ -31,17 +35,19 @@ class _Sequential(Strategy):
             steps = sum(space.n_features - size for size in range(start, space.max_size))
         else:
             steps = sum(range(space.min_size + 1, start + 1))
-        return 1 + steps * (2 if self.floats else 1)
+        return 1 + steps * (2 if isinstance(self, _Floating) else 1)
 
     def __call__(self, run: Run) -> None:
         space, subset = run.space, self._start(run)
         run.evaluate([subset, *compress(run.given, space.feasible(run.given))])
         loss, records = run.archive.loss(subset), {len(subset): run.archive.loss(subset)}
-        while len(subset) != self._last_size(run):
+        while True:
             if self.tol is not None and math.isfinite(loss):
                 run.recommend(subset)
             previous, previous_loss = subset, loss
-            subset = run.best_of(self._steps(run, subset, self.forward))
+            if len(subset) == self._last_size(run) or (stepped := self._step(run, subset)) is None:
+                return
+            subset = stepped
             if self.forward and math.isinf(min(run.archive.loss(subset), previous_loss)):
                 subset = _smallest_that_fits(run, previous) or subset
             loss = run.archive.loss(subset)
@@ -50,22 +56,22 @@ class _Sequential(Strategy):
             ):
                 return
             records[len(subset)] = min(loss, records.get(len(subset), math.inf))
-            if self.floats:
-                subset = self._float(run, subset, min(set(subset).symmetric_difference(previous)), records)
+            if isinstance(self, _Floating):
+                subset = self._float(run, subset, set(subset).symmetric_difference(previous), records)
                 loss = run.archive.loss(subset)
-        if self.tol is not None:
-            run.recommend(subset)
 
-    def _float(self, run: Run, subset: Subset, moved: int, records: dict[int, float]) -> Subset:
-        """Step back while that beats both the current subset and the record at that size."""
-        while (len(subset) if self.forward else run.space.n_features - len(subset)) > 2:
-            steps = self._steps(run, subset, not self.forward)
-            back = run.best_of(Batch([step for step in steps.flips if step != (moved,)], subset))
-            loss = run.archive.loss(back)
-            if not beats(loss, min(run.archive.loss(subset), records.get(len(back), math.inf))):
-                break
-            subset, records[len(back)] = back, loss
-        return subset
+    def _step(self, run: Run, subset: Subset) -> Subset | None:
+        """The best step from which the rules can still be met."""
+        steps = run.space.steps(subset, self.forward)
+        while len(steps):
+            best = (
+                _best_for_its_price(run, steps, self.forward) if run.space.is_priced else run.best_of(steps)
+            )
+            if run.space.leads_to_answer(best, self.forward):
+                return best
+            refused = flip(best, subset)
+            steps = Batch([flips for flips in steps.flips if flips != refused], subset)
+        return None
 
     def _start(self, run: Run) -> Subset:
         last = self._last_size(run)
@@ -78,9 +84,42 @@ class _Sequential(Strategy):
     def _is_too_little(self, gain: float) -> bool:
         return self.tol is not None and gain < (self.tol if self.forward else -self.tol)
 
-    @staticmethod
-    def _steps(run: Run, subset: Subset, forward: bool) -> Batch:
-        return run.space.additions(subset) if forward else run.space.removals(subset)
+
+@dataclass(frozen=True, kw_only=True)
+class _Floating(_Sequential):
+    must_improve: bool = False
+
+    def _float(self, run: Run, subset: Subset, moved: set[int], records: dict[int, float]) -> Subset:
+        """Step back while that beats the record at that size."""
+        space = run.space
+        while (len(subset) if self.forward else space.n_features - len(subset)) > 2:
+            steps = space.removals(subset) if self.forward else space.additions(subset)
+            steps = Batch([flips for flips in steps.flips if moved.isdisjoint(flips)], subset)
+            if space.is_constrained:
+                steps = steps.take(np.flatnonzero(space.keep_rules(steps)).tolist())
+            if not len(steps):
+                break
+            loss = run.archive.loss(back := run.best_of(steps))
+            to_beat = records.get(len(back), math.inf)
+            if not beats(loss, min(to_beat, run.archive.loss(subset)) if self.must_improve else to_beat):
+                break
+            subset, records[len(back)] = back, loss
+        return subset
+
+
+def _best_for_its_price(run: Run, steps: Batch, forward: bool) -> Subset:
+    """The most gain for what is paid, or the least harm for what is saved."""
+    subsets, losses = run.race(run.space.preferred(steps))
+    if not np.isfinite(losses).any():
+        return subsets[0]
+    before = run.archive.loss(steps.base)
+    # With no loss to start from, the worst step stands for a model that knows nothing.
+    changes = losses - (before if math.isfinite(before) else losses[np.isfinite(losses)].max())
+    paid = run.space.price([steps.base])[0] if steps.base or run.space.n_fixed else 0.0
+    amounts = np.abs(run.space.price(Batch(subsets)) - paid)
+    amounts += FREE_SHARE * (amounts.mean() or 1)
+    merits = np.where((changes < 0) == forward, changes / amounts, changes * amounts)
+    return subsets[int(np.lexsort((amounts if forward else -amounts, merits))[0])]
 
 
 def _smallest_that_fits(run: Run, base: Subset) -> Subset | None:
@@ -126,26 +165,26 @@ class SBS(_Sequential):
 
 @register_strategy("floating")
 @register_strategy("sffs")
-class SFFS(SFS):
+class SFFS(_Floating, SFS):
     """Forward selection that drops features again while that sets a record (Pudil et al., 1994).
 
     Parameters
     ----------
     tol : float, optional
         As for ``SFS``.
+    must_improve : bool, default=False
+        A step back must beat the current subset too, as in mlxtend.
     """
-
-    floats = True
 
 
 @register_strategy("sbfs")
-class SBFS(SBS):
+class SBFS(_Floating, SBS):
     """Backward selection that adds features again while that sets a record (Pudil et al., 1994).
 
     Parameters
     ----------
     tol : float, optional
         As for ``SBS``.
+    must_improve : bool, default=False
+        A step back must beat the current subset too, as in mlxtend.
     """
-
-    floats = True

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, special
 
-from searchfs._core.batch import Subset
+from searchfs._core.batch import Batch, Subset
 from searchfs._core.similarity import Landmarks
-from searchfs._core.space import WIDEST_START
+from searchfs._core.space import WIDEST_START, Space
 from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs._utils.thread_limits import one_blas_thread
 from searchfs.strategies._population import Population
@@ -21,14 +21,19 @@ SHORTLIST = 4
 
 
 def most_promising(
-    population: Population, candidates: Sequence[Subset], count: int, max_size: int
+    population: Population, candidates: Sequence[Subset], count: int, space: Space
 ) -> list[Subset]:
     """The ``count`` candidates that are expected to gain most on the front, and in different ways."""
+    # Prices count in mean prices of a feature, which makes them sizes where there are no others.
+    unit = space.price([range(space.n_features)])[0] / space.n_features or 1 if space.is_priced else 1
+    prices, highest = space.price(Batch(candidates)) / unit, min(space.max_price / unit, space.max_size)
     # With one thread, sums are rounded alike whatever the caller's setting.
     with one_blas_thread():
-        sizes = np.array(list(map(len, candidates)))
         model = Surrogate(population)
-        gains = _expected_gains(*model.predict(candidates), sizes, *model.front(), max_size)
+        front_prices, front_losses = model.front()
+        gains = _expected_gains(
+            *model.predict(candidates), prices, front_prices / unit, front_losses, highest
+        )
     places = np.argsort(-gains, kind="stable")[: SHORTLIST * count]
     return _varied([candidates[place] for place in places], gains[places], population.parents, count)
 
@@ -55,10 +60,10 @@ class Surrogate:
         variances = np.maximum(1 + BY_SIZE + CONSTANT - np.einsum("ij,ij->j", known, known), 1e-4)
         return kernel @ self._weights, OPTIMISM * np.sqrt(self._scale * variances)
 
-    def front(self) -> tuple[Ints, Floats]:
-        """The front's sizes and scaled losses. Below its smallest size stands the worst loss."""
+    def front(self) -> tuple[Floats, Floats]:
+        """The front's prices and scaled losses. Below its lowest price stands the worst loss."""
         places = self._population.front
-        return np.r_[0, self._population.sizes[places]], np.r_[self._targets.max(), self._targets[places]]
+        return np.r_[0, self._population.prices[places]], np.r_[self._targets.max(), self._targets[places]]
 
     def _kernel(self, similarity: Array, sizes: Ints) -> Array:
         distinct, places = np.unique(sizes, return_inverse=True)
@@ -76,13 +81,19 @@ def _log_scale(losses: Floats) -> Floats:
 
 
 def _expected_gains(
-    means: Floats, deviations: Floats, sizes: Ints, front_sizes: Ints, front_losses: Floats, max_size: int
+    means: Floats,
+    deviations: Floats,
+    prices: Floats,
+    front_prices: Floats,
+    front_losses: Floats,
+    highest: float,
 ) -> Floats:
     """The expected growth of the area that the front dominates, summed over its steps."""
-    horizon = min(max(sizes.max(), front_sizes[-1]) + WIDEST_START, max_size) + 1
+    seen = max(prices.max(), front_prices[-1])
+    horizon = max(min(seen + WIDEST_START, highest), seen) + 1
     power = 1 + SIZE_WEIGHT
-    edges = np.r_[front_sizes, horizon] ** power
-    widths = np.clip(edges[1:] - sizes[:, None] ** power, 0, np.diff(edges))
+    edges = np.r_[front_prices, horizon] ** power
+    widths = np.clip(edges[1:] - prices[:, None] ** power, 0, np.diff(edges))
     margins = (front_losses - means[:, None]) / deviations[:, None]
     below = margins * special.ndtr(margins) + np.exp(-0.5 * margins**2) / np.sqrt(2 * np.pi)
     gains: Floats = deviations * (below * widths).sum(axis=1)

@@ -165,7 +165,9 @@ def test_a_huge_exhaustive_search_keeps_only_its_best(monkeypatch, low, high, bu
 def test_places_in_a_sweep_follow_dictionary_order(low, high):
     subsets = sorted(s for size in range(low, high + 1) for s in itertools.combinations(range(2, 8), size))
     assert [enumeration._subset_at(place, 2, 8, low, high) for place in range(len(subsets))] == subsets
-    assert enumeration._sizes_in_order(6, low, high).tolist() == list(map(len, subsets))
+    assert enumeration._Sums(np.arange(8)).of((1,), 6, low, high).tolist() == [
+        1 + sum(one) for one in subsets
+    ]
 
 
 @pytest.mark.parametrize(

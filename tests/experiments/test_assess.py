@@ -259,7 +259,15 @@ def test_a_raw_table_through_a_pipeline():
 
 def test_baselines_that_do_not_apply_are_nan():
     wine, kind = load_wine(return_X_y=True, as_frame=True)
-    clusters = assess(KMeans(2, n_init=1), wine.iloc[:, :2], None, "sfs", outer_cv=2, cv=2)
+    clusters = assess(
+        KMeans(2, n_init=1),
+        wine.iloc[:, :2],
+        None,
+        "sfs",
+        outer_cv=2,
+        cv=2,
+        scoring=lambda model, X, y=None: model.score(X) / X.var().sum(),
+    )
     assert np.isnan([clusters.f_test_loss, clusters.constant_loss]).all()
     assert "F-test" not in repr(clusters)
     gappy = wine.iloc[:, :2].assign(empty=np.nan)

@@ -98,7 +98,9 @@ def test_floating_matches_mlxtend(name, size):
             "evaluator": searchfs.InSample(),
             "max_features" if name == "sffs" else "min_features": size,
         }
-        result = searchfs.search(Ridge(1e-4), X, y, name, **options)
+        result = searchfs.search(
+            Ridge(1e-4), X, y, getattr(strategies, name.upper())(must_improve=True), **options
+        )
         assert result.select(size).columns == peer.k_feature_idx_
         plain = searchfs.search(Ridge(1e-4), X, y, name.replace("f", "", 1), **options)
         n_improved += result.by_size["loss"].sum() < plain.by_size["loss"].sum() - 1e-9
