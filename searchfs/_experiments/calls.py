@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from searchfs._evaluation.column_scores import WarmStart
-from searchfs._evaluation.evaluators import CrossValidation, Holdout
+from searchfs._evaluation.evaluators import CrossValidation, Holdout, evaluator_for_rows
 from searchfs._evaluation.fit_params import params_at_rows
 from searchfs._evaluation.problem import Problem
 from searchfs._execution.pool import map_in_order
@@ -35,7 +35,9 @@ def on_rows(call: Call, problem: Problem, rows: Ints) -> Call:
     groups = None if call.groups is None else np.asarray(call.groups)[rows]
     y = take_rows(call.y, rows) if isinstance(call.y, pd.Series) else problem.y_at(rows)
     X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
-    return Call(call.estimator, X, y, groups, weights, replace(call.options, params=params))
+    evaluator = evaluator_for_rows(call.evaluator, problem.table, call.groups, rows)
+    options = replace(call.options, params=params, cv=None, evaluator=evaluator)
+    return Call(call.estimator, X, y, groups, weights, options)
 
 
 def refuse_leaks(call: Call, caller: str) -> None:

@@ -16,7 +16,8 @@ from searchfs._core.run import SearchState
 from searchfs._core.strategy import run_in_turn, traits_of
 from searchfs._evaluation.importances import model_importances
 from searchfs._evaluation.problem import Problem
-from searchfs._evaluation.refit import fit_model
+from searchfs._evaluation.refit import Fitter, fit_model
+from searchfs._evaluation.width_checks import check_not_only_all_columns
 from searchfs._results.record import SearchRecord, Setup
 from searchfs._results.select import is_size
 from searchfs._search.confirming import Confirmer
@@ -93,6 +94,8 @@ class _Search:
             if not objective.exact:
                 confirmer.confirm_answers(self._wanted_rows(state))
             record = self._record(state, confirmer, reason, why_refitted)
+            if problem and _every_smaller_subset_failed(loop):
+                check_not_only_all_columns(Fitter(problem), _columns_in_play(loop))
             if not len(record.true_rows):
                 raise _no_answer(loop, reason)
             return Result(record, options.select)
@@ -125,6 +128,17 @@ class _Search:
             None if state.recommended is None else archive.row(state.recommended),
             traits_of(self.options.steps[-1]).default_select,
         )  # fmt: skip
+
+
+def _columns_in_play(loop: EvaluationLoop) -> list[int]:
+    return list(loop.space.columns(tuple(range(loop.space.n_features))))
+
+
+def _every_smaller_subset_failed(loop: EvaluationLoop) -> bool:
+    archive, n_features = loop.archive, loop.space.n_features
+    if loop.objective.failures.first is None or loop.space.min_size == n_features:
+        return False
+    return bool((archive.read(archive.size_rows()).sizes == n_features).all())
 
 
 def _no_answer(loop: EvaluationLoop, reason: str) -> Exception:

@@ -9,7 +9,7 @@ import numpy as np
 
 from searchfs._core.batch import Subset
 from searchfs._core.objective import Failures, Objective
-from searchfs._evaluation import fit_checks, fold_checks
+from searchfs._evaluation import fit_checks, fold_checks, width_checks
 from searchfs._evaluation.information import criterion_values
 from searchfs._evaluation.problem import Problem
 from searchfs._execution.journal.journaled import Journaled, JournalSection
@@ -86,5 +86,8 @@ def open_objectives(
     objectives = Objectives(problem, options.engine, options.n_jobs, options.journal, stack)
     fastest, real = objectives.fastest, objectives.real
     if objectives.why_refitted:
-        fit_checks.check_columns(objectives.fitter, sorted(features.in_play))
+        columns, space = sorted(features.in_play), features.space(*options.bounds)
+        if space.min_size < space.n_features or len(columns) < problem.table.n_columns:
+            width_checks.check_subsets_fit(objectives.fitter, columns)
+        fit_checks.check_columns(objectives.fitter, columns)
     return fastest, real, objectives.why_refitted

@@ -140,3 +140,21 @@ def test_assess_splits_stacked_series_by_date():
     assert len(assessment.folds) == 3
     assert_in_time(assessment.folds, times)
     assert_in_time(assessment.result.folds, times)
+
+
+def test_inner_folds_of_a_ragged_panel_keep_time_order():
+    times, rng = np.concatenate([np.arange(start % 2, 18) for start in range(20)]), np.random.default_rng(0)
+    X, in_order = pd.DataFrame(rng.normal(size=(len(times), 1)), index=TEXT[times]), []
+
+    class Watched(Ridge):
+        def fit(self, X, y):
+            self.latest_ = X.index.max()
+            return super().fit(X, y)
+
+        def predict(self, X):
+            in_order.append(self.latest_ < X.index.min())
+            return super().predict(X)
+
+    searchfs.assess(Watched(), X, rng.normal(size=len(times)), "sfs")
+    assert in_order
+    assert all(in_order)
