@@ -30,9 +30,9 @@ def clone(estimator: Any) -> Any:
 
 
 def with_options(estimator: Any, changes: dict[str, Any]) -> Any:
-    """A clone with these options changed. None unsets one."""
+    """A copy of an unfitted estimator with these options changed. None unsets one."""
     if not library_of(estimator).lists_given_options_only:
-        return clone(estimator).set_params(**changes)
+        return copy.deepcopy(estimator).set_params(**changes)
     options = estimator.get_params() | changes
     return type(estimator)().set_params(**{name: one for name, one in options.items() if one is not None})
 
