@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from searchfs._engines.base import Engine, Fold
-from searchfs._engines.leave_one_out import is_leave_one_out
+from searchfs._engines.leave_one_out import is_leave_one_out, scales_without_each_row
 from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.prepared import PreparedFold
 from searchfs._evaluation.problem import Problem
+from searchfs._pipelines.columnwise import split_pipeline
+from searchfs._utils.arrays import Floats
 
 # Each engine with its models' qualified names, so that neither is imported until the user brings the model.
 ENGINES = {
@@ -70,21 +72,27 @@ def build_engines(
 
 
 def leave_one_out_engine(engine: type[Engine], model: Any, problem: Problem) -> Engine | None:
-    """One for all folds, if they leave one row out and there is no step to fit on each."""
-    if engine.name not in LEAVE_ONE_OUT or model is not problem.estimator or not is_leave_one_out(problem):
+    """One for all folds, if they leave one row out and the model has at most a scaler in front."""
+    if engine.name not in LEAVE_ONE_OUT or not is_leave_one_out(problem):
         return None
-    rows = np.arange(problem.table.n_rows)
+    rows, steps = np.arange(problem.table.n_rows), split_pipeline(problem.estimator)[0]
     try:
         for_all: type[Engine] = resolve_name(f"{__name__}.{LEAVE_ONE_OUT[engine.name]}")
-        return _build(for_all, model, problem, None, PreparedFold(problem, [], (rows, rows)))
+        rescaling = scales_without_each_row(steps, problem.table) if steps else None
+        return _build(for_all, model, problem, None, PreparedFold(problem, steps, (rows, rows)), rescaling)
     except Unsupported:
         return None
 
 
 def _build(
-    engine: type[Engine], model: Any, problem: Problem, index: int | None, prepared: PreparedFold
+    engine: type[Engine],
+    model: Any,
+    problem: Problem,
+    index: int | None,
+    prepared: PreparedFold,
+    rescaling: Floats | None = None,
 ) -> Engine:
     limits = engine.limits(model, len(prepared.train), prepared.may_be_sparse)
-    fold = Fold(problem, index, prepared.narrowed(limits.levels), engine.takes, limits)
+    fold = Fold(problem, index, prepared.narrowed(limits.levels), engine.takes, limits, rescaling)
     fold.check(model)
     return engine(model, fold)

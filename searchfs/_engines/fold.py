@@ -45,6 +45,8 @@ class Fold:
     prepared: PreparedFold
     takes: Takes
     limits: Limits
+    # For all of leave-one-out behind a scaler: see ``scales_without_each_row``.
+    rescaling: Floats | None = None
 
     @property
     def leaves_one_out(self) -> bool:

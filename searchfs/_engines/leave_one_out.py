@@ -1,15 +1,19 @@
 """Leave-one-out with one engine for all folds, which gives each row's output from the other rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from searchfs._core.batch import Batch
 from searchfs._core.objective import Filling, Objective
 from searchfs._engines import accelerated
 from searchfs._engines.base import Engine
+from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.problem import Problem
 from searchfs._metrics import batched as metrics
+from searchfs._tables.table import Table
 from searchfs._utils.arrays import Array, Floats
 
 # On a fold of one row, these give a function of what they would average.
@@ -17,6 +21,8 @@ ROW_WISE_FORMS = (
     metrics.mean_squared_error, metrics.root_mean_squared_error, metrics.mean_absolute_error,
     metrics.accuracy, metrics.error_rate, metrics.log_loss, metrics.brier_score,
 )  # fmt: skip
+# A row that stretches a column's scale by more than this is left to its own fold.
+MOST_RESCALING = 2.0
 
 
 def is_leave_one_out(problem: Problem) -> bool:
@@ -24,11 +30,42 @@ def is_leave_one_out(problem: Problem) -> bool:
     n_rows = problem.table.n_rows
     if len(problem.folds) != n_rows or problem.metric.form not in ROW_WISE_FORMS:
         return False
-    places = np.arange(n_rows - 1)
+    rows = np.arange(n_rows)
     return all(
-        len(test) == 1 and np.array_equal(train, places + (places >= test[0]))
+        len(test) == 1 and np.array_equal(train, np.concatenate([rows[: test[0]], rows[test[0] + 1 :]]))
         for train, test in problem.folds
     )
+
+
+def scales_without_each_row(steps: list[Any], table: Table) -> Floats:
+    """Rows x columns: how many times larger a scaler's outputs are if it is fitted without that row.
+
+    NaN where that is more than ``MOST_RESCALING``.
+    """
+    scaler = steps[0]
+    is_standard = type(scaler) is StandardScaler and scaler.with_std
+    is_min_max = type(scaler) is MinMaxScaler and not scaler.clip
+    if (
+        len(steps) > 1
+        or not (is_standard or is_min_max)
+        or not table.is_numeric
+        or table.has_single_precision
+    ):
+        raise Unsupported("the steps are fitted on each fold")
+    X, n_rows = np.asarray(table.numbers, np.float64), table.n_rows
+    lows, highs = X.min(axis=0), X.max(axis=0)
+    varies = lows < highs
+    if not (highs - lows > 1e-3 * np.abs(highs) + 1e-12)[varies].all():
+        raise Unsupported("a scaler's rounding may show")
+    with np.errstate(all="ignore"):
+        if is_standard:
+            squares = (X - X.mean(axis=0)) ** 2
+            factors = (n_rows / (n_rows - 1) * (1 - squares / squares.mean(axis=0) / (n_rows - 1))) ** -0.5
+        else:
+            second_low, second_high = np.partition(X, [1, -2], axis=0)[[1, -2]]
+            spans = np.where(highs == X, second_high, highs) - np.where(lows == X, second_low, lows)
+            factors = (highs - lows) / spans
+    return np.where(varies, np.where(factors <= MOST_RESCALING, factors, np.nan), 1.0)
 
 
 class _EachRow(metrics.Truth):

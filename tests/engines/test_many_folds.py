@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import searchfs
@@ -51,6 +51,10 @@ def some_subsets(run):
         (Ridge(fit_intercept=False), "neg_mean_absolute_error", 5, True),
         (KNeighborsRegressor(3, weights="distance", p=1), MSE, 5, False),
         (KNeighborsClassifier(), "accuracy", 5, False),
+        (make_pipeline(StandardScaler(), Ridge(5.0)), MSE, 5, True),
+        (make_pipeline(MinMaxScaler(), Ridge(0.1)), MSE, 5, False),
+        (make_pipeline(MinMaxScaler(), KNeighborsRegressor(weights="distance")), MSE, 5, False),
+        (make_pipeline(StandardScaler(), KNeighborsRegressor()), MSE, 5, False),
     ],
 )
 def test_one_engine_serves_all_of_leave_one_out(model, scoring, n_columns, weighted, monkeypatch):
@@ -59,12 +63,15 @@ def test_one_engine_serves_all_of_leave_one_out(model, scoring, n_columns, weigh
     engines, folds = record(monkeypatch, Engine), KFold(len(y), shuffle=True, random_state=0)
     with cells_refitted() as counts:
         result = searchfs.search(model, X, y, some_subsets, scoring=scoring, sample_weight=weights, cv=folds)
-    assert (len(engines), sum(counts)) == (3, 0)
+    assert sum(counts) == 0
+    assert len(engines) <= 4
     assert_true_losses(result, X, y, scoring, weights, result.history[:6], rtol=1e-9)
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), KNeighborsRegressor(3)], ids=repr)
-def test_rows_that_tie_or_stand_alone_get_their_own_fold(model):
+@pytest.mark.parametrize("steps", [(), (StandardScaler(),)])
+def test_rows_that_tie_or_stand_alone_get_their_own_fold(model, steps):
+    model = make_pipeline(*steps, model)
     X, y = table()
     X = X.round()
     X[:, 3], X[:, 4] = np.arange(len(y)) == 2, X[:, 2]

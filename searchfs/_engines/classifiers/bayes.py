@@ -15,6 +15,7 @@ from searchfs._engines.classifiers.scores import (
     cuts,
 )
 from searchfs._engines.options import is_amount
+from searchfs._evaluation.importances import shuffle_order
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
@@ -62,7 +63,7 @@ class NaiveBayes(ScoringEngine):
         taken = list(columns)
         places = fold.problem.places_to_shuffle(fold.prepared.train)
         rows, n_rows = fold.read_train(places)[:, taken], len(places)
-        order = np.random.default_rng(fold.problem.seed).permutation(n_rows)
+        order = shuffle_order(n_rows, fold.problem.seed)
         table = np.empty((2 * size, n_rows))
         table[:size], table[size:] = rows.T, rows[order].T
         _, means, variances = self._tables

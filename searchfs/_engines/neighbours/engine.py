@@ -106,7 +106,8 @@ class Neighbours(Engine):
             widest_tree = WIDEST_TREE if model.n_neighbors < self._n_candidates // 2 else 0
         else:
             widest_tree = fold.n_columns
-        return Rule(
+        self._widest_tree = widest_tree
+        rule = Rule(
             k=int(model.n_neighbors),
             squared=squared,
             n_contenders=fold.n_classes if self.response == PREDICT and not self._by_distance else 0,
@@ -117,10 +118,20 @@ class Neighbours(Engine):
             brute_noise=4 * EPS64 * squared,
             leaves_one_out=fold.leaves_one_out,
         )
+        if fold.rescaling is None:
+            return rule
+        # Each fold's own scaler rounds otherwise than the one that was fitted on all rows.
+        return rule._replace(widest_tree=0, precision=1e-10, brute_noise=1e-11)
 
     @cached_property
     def _lone(self) -> Exact:
         return for_lone_columns(self.fold, self._exact)
+
+    @cached_property
+    def _outliers(self) -> dict[int, Bools]:
+        """By column, the rows that ``fold.rescaling`` leaves to their own folds."""
+        unknown = [] if self.fold.rescaling is None else np.isnan(self.fold.rescaling.T)
+        return {column: rows for column, rows in enumerate(unknown) if rows.any()}
 
     def _row_seconds(self, batch: Batch, size: int) -> float:
         """The kernel's time for one subset and one scored row."""
@@ -148,6 +159,8 @@ class Neighbours(Engine):
         outputs[states == DECLINED] = np.nan
         if rule.leaves_one_out:
             outputs[tied] = np.nan
+            for column, rows in self._outliers.items():
+                outputs[np.ix_([column in columns for columns in batch], rows)] = np.nan
         return outputs
 
     def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
@@ -181,7 +194,7 @@ class Neighbours(Engine):
 
     def _weighted_outputs(self, batch: Batch, exact: Exact, chosen: Array, noises: Floats) -> Floats:
         """NaN where the rounding of the real model's weights, or its order of adding them, may show."""
-        distances = distances_to(exact.train, exact.test, self._rule.squared, *batch.packed, chosen)
+        distances = distances_to(exact, self._rule.squared, *batch.packed, chosen)
         order = distances.argsort(axis=2)
         chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
         with np.errstate(divide="ignore"):
@@ -190,7 +203,10 @@ class Neighbours(Engine):
         # NumPy adds 8 or more values out of order. Rows at no distance have a vote of exactly 1.
         is_rounded = (is_brute | (self._rule.k >= 8)) & (distances[..., 0] > 0)
         outputs = self._outputs(chosen, weights, is_rounded)
-        outputs[is_brute & (distances[..., 0] < 1e6 * noises[:, np.newaxis])] = np.nan
+        # Brute force gets distances from dot products. Rescaling only rounds the values themselves.
+        by_products = np.greater(batch.sizes, self._widest_tree)
+        least = np.where(by_products, 1e6, 1.0 * (self.fold.rescaling is not None)) * noises
+        outputs[distances[..., 0] < least[:, np.newaxis]] = np.nan
         return outputs
 
     def _outputs(self, chosen: Array, weights: Floats, is_rounded: Bools | None = None) -> Floats:

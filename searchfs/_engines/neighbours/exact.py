@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from searchfs._utils.arrays import Array, Floats, Ints
-from searchfs.jit import kernel
+from searchfs.jit import inlined, kernel
 
 
 class Exact(NamedTuple):
@@ -18,6 +18,7 @@ class Exact(NamedTuple):
     test: Floats
     targets: Floats
     reaches: Floats  # Each column's distance from zero, at its furthest.
+    scales: Floats  # For each scored row, a factor for each column's gaps. It has no columns if all are 1.
 
 
 class Rule(NamedTuple):
@@ -48,14 +49,15 @@ def sorted_members(base: Ints, flips: Ints, room: Ints) -> Ints:
     return room[:size]
 
 
-@kernel
-def measure(
-    train: Floats, point: Floats, squared: bool, columns: Ints, rows: Array, distances: Floats
-) -> None:
+@inlined
+def measure(exact: Exact, scored: int, squared: bool, columns: Ints, rows: Array, distances: Floats) -> None:
+    train, test, scales = exact.train, exact.test, exact.scales
     for place in range(len(rows)):
         total = 0.0
         for column in columns:
-            gap = point[column] - train[rows[place], column]
+            gap = test[scored, column] - train[rows[place], column]
+            if scales.shape[1]:
+                gap *= scales[scored, column]
             total += gap * gap if squared else abs(gap)
         distances[place] = total
 
@@ -103,14 +105,14 @@ def settle(rule: Rule, targets: Floats, rows: Array, distances: Floats, noise: f
 
 @kernel
 def distances_to(
-    train: Floats, test: Floats, squared: bool, base: Ints, flips: Ints, offsets: Ints, chosen: Array
+    exact: Exact, squared: bool, base: Ints, flips: Ints, offsets: Ints, chosen: Array
 ) -> Floats:
     """The distance of each row in ``chosen``: subsets x scored rows x k."""
-    distances, room = np.empty(chosen.shape), np.empty(train.shape[1], np.intp)
+    distances, room = np.empty(chosen.shape), np.empty(exact.train.shape[1], np.intp)
     for subset in range(len(chosen)):
         columns = sorted_members(base, flips[offsets[subset] : offsets[subset + 1]], room)
-        for row in range(len(test)):
-            measure(train, test[row], squared, columns, chosen[subset, row], distances[subset, row])
+        for row in range(len(exact.test)):
+            measure(exact, row, squared, columns, chosen[subset, row], distances[subset, row])
     return distances
 
 

@@ -74,6 +74,7 @@ def nearest(
     ``noises`` gets a bound on the error of the real model's distances. ``n_kept`` rows are shortlisted.
     """
     train, test, k, squared = rough.train, rough.test, rule.k, rule.squared
+    scales = rough.scales
     n_train, n_test, n_tiles = len(exact.train), len(exact.test), train.shape[1] // ROWS
     ordered, n_added = _plan(rule, exact.reaches, base, flips, offsets, noises)
     shared, sums, least = aligned(n_tiles * TILE), aligned(n_tiles * TILE), aligned(n_tiles * LANES)
@@ -98,13 +99,15 @@ def nearest(
                 shared_norms[lane] = 0.0
                 if rule.leaves_one_out and first + lane < n_test:
                     shared[(first + lane) * LANES + lane] = FAR
-            accumulate(train, test, first, squared, base, len(base), shared, shared, least)
+            accumulate(train, test, scales, first, squared, base, len(base), shared, shared, least)
             add_norms(test, first, squared, base, shared_norms, shared_norms)
         for subset in range(len(states)):
             if states[subset] > TIED:
                 continue
             start, middle, end = offsets[subset], offsets[subset] + n_added[subset], offsets[subset + 1]
-            accumulate(train, test, first, squared, ordered[start:end], middle - start, shared, sums, least)
+            accumulate(
+                train, test, scales, first, squared, ordered[start:end], middle - start, shared, sums, least
+            )
             # The nearest rows lie in the tiles with the least minima.
             select(least, tile_mask, best_tiles)
             gather(sums, tile_tags, tile_mask, shortlist)
@@ -137,7 +140,7 @@ def nearest(
                 if count > k and effort[subset] < 5e4 + n_train * (40 if has_tree else n_test / 4):
                     if not len(columns):
                         columns = sorted_members(base, flips[start:end], room)
-                    measure(exact.train, exact.test[row], squared, columns, rows[:count], distances)
+                    measure(exact, row, squared, columns, rows[:count], distances)
                     is_settled = settle(rule, exact.targets, rows[:count], distances, noises[subset], votes)
                 if is_settled:
                     for place in range(k):

@@ -28,6 +28,7 @@ class Rough(NamedTuple):
 
     train: Array
     test: Array
+    scales: Array  # Like ``test``, or empty: a factor of at most 1 for each scored value's gaps.
     spans: Floats  # The most that each column adds to a rough distance.
     unit: float  # An exact distance of 1 is this rough distance.
 
@@ -53,6 +54,7 @@ def tag_mask(count: int) -> int:
 def accumulate(
     train: Array,
     test: Array,
+    scales: Array,
     first: int,
     squared: bool,
     columns: Ints,
@@ -73,13 +75,13 @@ def accumulate(
         for tile in range(n_train // ROWS):
             total, row = vectors.load_tile(source, tile * TILE), tile * ROWS
             for column in added:
-                gaps = _gaps(train, column * n_train + row, test, column * n_test + first)
+                gaps = _gaps(train, column * n_train + row, test, scales, column * n_test + first)
                 if squared:
                     total = vectors.multiply_add(gaps, gaps, total)
                 else:
                     total = vectors.add(total, vectors.absolute(gaps))
             for column in removed:
-                gaps = _gaps(train, column * n_train + row, test, column * n_test + first)
+                gaps = _gaps(train, column * n_train + row, test, scales, column * n_test + first)
                 terms = vectors.multiply(gaps, gaps) if squared else vectors.absolute(gaps)
                 total = vectors.subtract(total, terms)
             vectors.store(sums, tile * TILE, total)
@@ -87,9 +89,10 @@ def accumulate(
 
 
 @inlined
-def _gaps(train: Array, train_at: int, test: Array, test_at: int) -> vectors.Tile:
+def _gaps(train: Array, train_at: int, test: Array, scales: Array, test_at: int) -> vectors.Tile:
     """The differences between ``ROWS`` values of ``train`` and ``LANES`` values of ``test``."""
-    return vectors.subtract(vectors.load(test, test_at), vectors.spread_tile(train, train_at))
+    gaps = vectors.subtract(vectors.load(test, test_at), vectors.spread_tile(train, train_at))
+    return vectors.multiply(gaps, vectors.load(scales, test_at)) if len(scales) else gaps
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from searchfs._engines.base import Fold
+from searchfs._engines.leave_one_out import MOST_RESCALING
 from searchfs._engines.neighbours.exact import Exact
 from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
 from searchfs._evaluation.per_fold import Unsupported
@@ -28,9 +29,13 @@ def build_tables(fold: Fold, power: int, least_rows: int) -> tuple[Exact, Rough]
     scale = 2.0**40 / float(spans.max() or 1)
     rough_train = _rough(train, centres, scale, max(math.ceil(len(train) / ROWS) * ROWS, least_rows))
     rough_test = _rough(test, centres, scale, math.ceil(len(test) / LANES) * LANES)
+    scales, rough_scales, shrinking = np.empty((0, 0)), np.empty((0, 0), np.float32), 1.0
+    if fold.rescaling is not None:
+        scales, shrinking = np.nan_to_num(fold.rescaling, nan=1.0), 1 / MOST_RESCALING
+        rough_scales = _rough(scales, 0 * centres, shrinking, rough_test.shape[1])
     return (
-        Exact(train, test, fold.y_train.astype(np.float64), reaches**power),
-        Rough(rough_train, rough_test, (spans * scale) ** power, scale**power),
+        Exact(train, test, fold.y_train.astype(np.float64), reaches**power, scales),
+        Rough(rough_train, rough_test, rough_scales, (spans * scale) ** power, (scale * shrinking) ** power),
     )
 
 
@@ -53,7 +58,7 @@ def for_lone_columns(fold: Fold, exact: Exact) -> Exact:
 
 def _lone_columns_differ(fold: Fold) -> bool:
     problem, prepared = fold.problem, fold.prepared
-    has_steps = bool(split_pipeline(problem.estimator)[0])
+    has_steps = bool(split_pipeline(problem.estimator)[0]) and not fold.leaves_one_out
     gets_array = not problem.table.is_frame or is_blind_to_frames(problem)
     return has_steps and gets_array and prepared.outputs is None and not prepared.may_be_sparse
 
