@@ -6,6 +6,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -45,17 +46,17 @@ def unpack(key: str, payload: Any) -> tuple[Callable[..., Any], list[Any] | None
     if callable(payload):
         return payload, None
     with _lock:
+        if not _last_used:
+            threading.Thread(target=_clean_up, daemon=True).start()
+        _last_used[key] = time.monotonic()
         if key not in _unpacked:
             packed, buffers = payload, []
             if isinstance(payload, Path):
+                _folders.add(payload.parent)
                 # Mapped, so that all workers share one copy of the large arrays.
                 packed, buffers = joblib.load(payload, mmap_mode="c")
-                _folders.add(payload.parent)
             function, filters, sender, _ = cloudpickle.loads(packed, buffers=buffers)
             _unpacked[key] = function, None if sender == (_TOKEN, os.getpid()) else filters
-            if not _last_used:
-                threading.Thread(target=_clean_up, args=[os.getppid()], daemon=True).start()
-        _last_used[key] = time.monotonic()
         return _unpacked[key]  # type: ignore[no-any-return]
 
 
@@ -84,9 +85,11 @@ def run_chunk(key: str, number: int, calls: list[Any], payload: Any) -> tuple[in
     return number, outcomes, seconds, warned
 
 
-def _clean_up(parent: int) -> None:
+def _clean_up() -> None:
     """Forget idle functions, and do what a search cannot if it is killed: remove its file and its workers."""
-    while not _folders or os.getppid() == parent:
+    # The parent on record, since it may have died while this worker was starting.
+    parent = parent_process() if os.name == "posix" else None
+    while not (_folders and parent and os.getppid() != parent.pid):
         time.sleep(0.2)
         with _lock:
             for key in [key for key in _unpacked if time.monotonic() - _last_used[key] > IDLE_SECONDS]:

@@ -112,6 +112,8 @@ def test_the_compact_index_of_a_long_search_forgets_nothing(fixed, monkeypatch):
 SEARCH = """
 import signal, searchfs, stand_ins
 from searchfs._execution.journal import file as journal
+from searchfs._execution import pool
+pool.WORTH_ALL_CORES = 0
 signal.signal(signal.SIGINT, signal.default_int_handler)
 journal.SAVE_SECONDS = %s
 try:
