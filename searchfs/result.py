@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -9,23 +10,29 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from searchfs import plotting
-from searchfs._evaluation.evaluators import Holdout, InSample, Split
+from searchfs._evaluation.evaluators import Holdout, InSample, Split, choose_evaluator
 from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.problem import Params, Problem, is_estimator_function, make_problem
 from searchfs._evaluation.refit import Fitter, fit_model
 from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.seeding import seeded
 from searchfs._results.display import result_page
+from searchfs._results.explain import explanation
+from searchfs._results.names import FeatureNames
 from searchfs._results.record import SearchRecord
 from searchfs._results.select import Rule, selected_row
 from searchfs._tables.selector import KeepColumns
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Bools
+from searchfs._utils.checks import check_choice, check_number
 from searchfs._utils.display import Displayed, Page
 from searchfs._utils.storage import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# A plot makes room for this many chosen features, and for every chosen group.
+MOST_PLOTTED = 100
 
 
 class Result(Stored, Displayed):
@@ -162,6 +169,7 @@ class Result(Stored, Displayed):
         """``front`` with a ``test_loss`` column: each subset fitted on some rows and scored on others.
 
         After a search on AIC or BIC, that is the default loss: squared error or the Brier score.
+        The chosen subset may lie behind the front, so ``attrs["chosen_test_loss"]`` has its test loss.
 
         Parameters
         ----------
@@ -172,10 +180,74 @@ class Result(Stored, Displayed):
         """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
         fitter = Fitter(problem := self._problem(X_train, y_train, holdout, sample_weight, params, groups))
-        losses = [fitter(self.record.columns(row), 0) for row in self.record.front.rows().tolist()]
-        tested = self.front.assign(test_loss=losses)
+        rows = self.record.front.rows().tolist()
+        losses = {row: fitter(self.record.columns(row), 0) for row in dict.fromkeys([*rows, self.row])}
+        tested = self.front.assign(test_loss=[losses[row] for row in rows])
+        tested.attrs |= {"chosen": (self.n_features, self.loss), "chosen_test_loss": float(losses[self.row])}
         tested.attrs["test_constant_loss"] = float(constant_losses(problem)[0])
         return tested
+
+    def explain(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        params: Params = None,
+        *,
+        groups: Any = None,
+        evaluator: Holdout | None = None,
+        exhaustive: bool = False,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """What each feature adds to the chosen subset, on the search's own folds.
+
+        Every loss is the real estimator's. Size bounds and ``fixed`` do not apply, and screened columns are
+        left out.
+
+        Parameters
+        ----------
+        X, y, sample_weight, params
+            What the search took. Data on which the chosen subset has another loss are refused.
+        groups : array-like, optional
+            For a splitter inside the estimator.
+        evaluator : Holdout, optional
+            The search's ``Holdout(X=, y=)``. Or else append its rows to ``X``, ``y`` and ``sample_weight``.
+        exhaustive : bool, default=False
+            Try every unchosen feature, as an addition and as a substitute for each chosen one. By default
+            an engine that only estimates shortlists them: 4 substitutes each, and 300 additions (50 if it
+            is slow). And where there are over 1,000 subsets, and more than an engine scores in seconds,
+            the F-test picks the features most like the target, or like the one to be replaced.
+        n_jobs : int, optional
+            As for ``search``.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by feature, a group by its name. The ``chosen`` come first, the most needed at the top,
+            and then the others, the most helpful first. ``loss_change`` is the loss without a chosen
+            feature, or with another one, minus ``loss``: ``inf`` if that subset fails, NaN if it was not
+            scored. Without the only feature, the constant predictor is left. ``se`` is the change's
+            standard error over the folds. ``substitute`` is the unchosen feature that does best in a
+            chosen one's place, and ``substitute_change`` the loss after that swap, minus ``loss``.
+
+        Examples
+        --------
+        >>> import searchfs
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> result = searchfs.search(LinearRegression(), X, y, "sfs", n_features=2)
+        >>> result.explain(X, y).query("chosen").index.tolist()
+        ['bmi', 's5']
+        """
+        check_choice("exhaustive", exhaustive, (False, True))
+        if n_jobs is not None:
+            check_number("n_jobs", n_jobs, Integral)
+        given = choose_evaluator(None, evaluator)
+        has_rows = isinstance(given, Holdout) and given.X is not None
+        rows = given if has_rows else InSample(self.record.setup.criterion)
+        problem = self._problem(X, y, rows, sample_weight, params, groups)
+        return explanation(self.record, self.row, problem, exhaustive, n_jobs)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The front with its standard errors, the other subsets behind it, and the chosen point.
@@ -198,13 +270,29 @@ class Result(Stored, Displayed):
         return plotting.plot_progress(self.record.history_frame(names=False), ax=ax)
 
     def plot_features(self, ax: "Axes | None" = None) -> "Axes":
-        """Which features are in which point of the front.
+        """Which features are in which point of the front, a feature group by its name.
 
         Parameters
         ----------
         ax : matplotlib Axes, optional
         """
-        return plotting.plot_features(self.front, self.n_features, ax=ax)
+        names, front = FeatureNames(self.record), self.front.copy()
+        subsets = map(self.record.columns, self.record.front.rows().tolist())
+        front["features"] = pd.Series(list(map(names.of, subsets)), dtype=object)
+        chosen = names.of(self.columns)
+        keep = chosen if len(chosen) <= MOST_PLOTTED else names.groups_of(self.columns)
+        return plotting.plot_features(front, chosen, keep=set(keep), ax=ax)
+
+    def plot_explanation(self, X: Any, y: Any = None, *, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """``explain`` as bars. ``plotting.plot_explanation`` draws a frame that you already have.
+
+        Parameters
+        ----------
+        X, y, **options
+            As for ``explain``.
+        ax : matplotlib Axes, optional
+        """
+        return plotting.plot_explanation(self.explain(X, y, **options), ax=ax)
 
     def _page(self) -> Page:
         return result_page(self.record, self.row)

@@ -10,10 +10,11 @@ from scipy import stats
 from searchfs import plotting
 from searchfs._core.batch import Subset
 from searchfs._core.pareto import TIE
+from searchfs._results.names import FeatureNames
 from searchfs._results.record import Setup
 from searchfs._search.features import Features
 from searchfs._utils.arrays import Bools, Floats
-from searchfs._utils.display import Displayed, Page, count, measured, name_list, number
+from searchfs._utils.display import Abridged, Displayed, Page, count, measured, name_list, number
 from searchfs._utils.storage import Stored
 from searchfs.result import Result
 
@@ -53,7 +54,8 @@ class Assessment(Stored, Displayed):
         ``n_features``, ``loss``, ``se``, ``search_loss``. A search with no subset of a size gives its next
         smaller one.
     frequency : Series
-        The share of the outer folds that chose each column, highest first.
+        The share of the outer folds that chose each feature, highest first. A feature group has one row,
+        under its name.
     stability : float
         Nogueira's index over the features that are not fixed: 1 if all folds agree, about 0 for chance.
     result : Result
@@ -79,8 +81,10 @@ class Assessment(Stored, Displayed):
         self.by_fold = setup.stamp(by_fold.rename_axis("fold"))
         self.by_size = setup.stamp(_by_size(folds))
         chosen = np.array([np.isin(np.arange(len(setup.labels)), fold.columns) for fold in folds])
-        labels = pd.Index(setup.labels, name="feature", tupleize_cols=False)
-        frequency = pd.Series(chosen.mean(axis=0), labels, name="frequency")
+        names = FeatureNames(result.record)
+        first_columns = [feature[0] for feature in names.features(range(len(setup.labels)))]
+        labels = pd.Index(names.of(first_columns), name="feature", tupleize_cols=False)
+        frequency = pd.Series(chosen[:, first_columns].mean(axis=0), labels, name="frequency")
         self.frequency = frequency.sort_values(ascending=False, kind="stable")
         self.stability = nogueira(chosen[:, [unit[0] for unit in features.free]])
 
@@ -103,12 +107,26 @@ class Assessment(Stored, Displayed):
         }[self._against("all_features_loss")]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The search loss against the held-out loss, by size."""
+        """The search loss against the held-out loss, by size.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
         return plotting.plot_held_out(self.by_size, self.all_features_loss, ax=ax)
 
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
-        """How often each feature was chosen."""
-        return plotting.plot_frequency(self.frequency, ax=ax)
+        """How often each feature was chosen.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        """
+        names = FeatureNames(self.result.record)
+        groups = set(names.groups.values()).intersection(self.frequency.index[self.frequency > 0])
+        return plotting.plot_frequency(
+            self.frequency, keep=groups.union(names.groups_of(self.result.columns)), ax=ax
+        )
 
     def _against(self, baseline: str) -> int:
         """-1 if the chosen subsets are clearly better, 1 if clearly worse, else 0; by one-sided t-tests."""
@@ -135,13 +153,14 @@ class Assessment(Stored, Displayed):
         ]
         sizes, chosen = self.by_fold["n_features"], self.frequency[self.frequency > 0]
         often = name_list(chosen.index, notes=[f" {share:.0%}" for share in chosen])
+        opening = f"{count(result.n_features, 'feature')}: "
         searched = f"{result.record.setup.metric_name} on {result.record.setup.folds_name}"
-        facts = [
+        facts: list[tuple[str, str | Abridged]] = [
             ("Held out", setup.folds_name),
             ("Searched", f"{searched}, by {result.record.strategy_name}"),
             ("Sizes", " to ".join(f"{size:,}" for size in sorted({sizes.min(), sizes.max()}))),
             ("Most chosen", often),
-            ("On all rows", f"{count(result.n_features, 'feature')}: {name_list(result.features)}"),
+            ("On all rows", FeatureNames(result.record).listed(opening, result.columns)),
         ]
         if math.isfinite(self.stability):
             facts.insert(

@@ -5,17 +5,26 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 WIDTH = 100
 LONGEST_NAME = 40
+_SCROLLING = "max-height: 12em; overflow-y: auto; overflow-wrap: anywhere"
+
+
+class Abridged(NamedTuple):
+    """A text that a terminal gets cut short, and a notebook whole, in a box that scrolls."""
+
+    short: str
+    full: str
 
 
 @dataclass(frozen=True)
 class Page:
     """A headline, labelled facts and a table. All of it is plain text, until ``html`` escapes it."""
 
-    headline: str
-    facts: Sequence[tuple[str, str]]
+    headline: str | Abridged
+    facts: Sequence[tuple[str, str | Abridged]]
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     table_first: bool = False
@@ -38,7 +47,7 @@ class Page:
         parts = (table, facts) if self.table_first else (facts, table)
         tables = "".join(f"<table>{part}</table>" for part in parts)
         # The classes keep a notebook from reading two dollar signs as mathematics.
-        headline = f"<p><strong>{escape(printable(self.headline))}</strong></p>"
+        headline = f'<div style="font-weight: bold; margin: 0.5em 0">{_escaped(self.headline)}</div>'
         return f'<div class="tex2jax_ignore mathjax_ignore">{headline}{tables}</div>'
 
 
@@ -55,9 +64,9 @@ class Displayed:
         return self._page().html()
 
 
-def _wrapped(label: str, text: str) -> str:
+def _wrapped(label: str, text: str | Abridged) -> str:
     return textwrap.fill(
-        printable(text),
+        printable(text.short if isinstance(text, Abridged) else text),
         WIDTH,
         initial_indent=label,
         subsequent_indent=" " * len(label),
@@ -66,8 +75,15 @@ def _wrapped(label: str, text: str) -> str:
     )
 
 
-def _cells(tag: str, texts: Iterable[str]) -> str:
-    return "".join(f'<{tag} style="text-align: left">{escape(printable(text))}</{tag}>' for text in texts)
+def _escaped(text: str | Abridged) -> str:
+    if isinstance(text, Abridged):
+        return f'<div style="{_SCROLLING}">{_escaped(text.full)}</div>'
+    return escape(printable(text))
+
+
+def _cells(tag: str, texts: Iterable[str | Abridged]) -> str:
+    style = "text-align: left; vertical-align: top"
+    return "".join(f'<{tag} style="{style}">{_escaped(text)}</{tag}>' for text in texts)
 
 
 def printable(text: str) -> str:

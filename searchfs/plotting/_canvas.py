@@ -71,3 +71,9 @@ def legend(ax: "Axes", handles: dict[str, Any], where: str = "best") -> None:
 def note_cut(ax: "Axes", shown: int, total: int) -> None:
     if shown < total:
         ax.set_title(f"{shown:,} of {total:,} features", loc="right", fontsize="small", color=RULE)
+
+
+def name_rows(ax: "Axes", names: Any, total: int) -> None:
+    name_ticks(ax.yaxis, names, fontsize="small")
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    note_cut(ax, len(names), total)

@@ -62,7 +62,8 @@ def plot_front(
     Parameters
     ----------
     front : DataFrame
-        As ``Result.front``. A ``test_loss`` column, as from ``Result.test``, is drawn too.
+        As ``Result.front``. A ``test_loss`` column, as from ``Result.test``, is drawn too,
+        and so is the chosen subset that such a frame notes.
     history : DataFrame, optional
         As ``Result.history``: the other subsets, drawn behind the front.
     chosen : (int, float), optional
@@ -83,9 +84,16 @@ def plot_front(
             sizes, sign * front["test_loss"], "s--", color="C2", markersize=4
         )[0]
         in_view += front["test_loss"].tolist()
+        if chosen is None and "chosen" in front.attrs:
+            chosen, tested = front.attrs["chosen"], front.attrs["chosen_test_loss"]
+            handles["chosen, on the test rows"] = ax.plot(chosen[0], sign * tested, "s", color=ACCENT)[0]
+            in_view.append(tested)
     if chosen is not None:
         ring = ax.plot(chosen[0], sign * chosen[1], "o", color=ACCENT, markersize=12, fillstyle="none", mew=2)
-        handles[f"chosen: {count(chosen[0], 'feature')}"] = ring[0]
+        is_behind = not ((sizes == chosen[0]) & np.isclose(losses, chosen[1], rtol=1e-12, atol=0)).any()
+        if is_behind:
+            ax.plot(chosen[0], sign * chosen[1], "o", color=ACCENT, markersize=4.5)
+        handles[f"chosen: {count(chosen[0], 'feature')}" + ", behind the front" * is_behind] = ring[0]
         largest, in_view = max(largest, chosen[0]), [*in_view, chosen[1]]
     if history is not None:
         near = _scored(history).query(f"{sizes.min()} <= n_features <= {1.3 * largest + 2}")

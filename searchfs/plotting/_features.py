@@ -1,7 +1,8 @@
 """Plots with a row for each feature. Of many features, each shows the first ``top``."""
 
 from collections import Counter
-from numbers import Integral
+from collections.abc import Collection, Hashable, Sequence
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from searchfs.plotting._canvas import (
     height_for,
     label_axes,
     legend,
+    name_rows,
     name_ticks,
     note_cut,
     require,
@@ -28,43 +30,63 @@ if TYPE_CHECKING:
 MOST_SIZE_LABELS = 20
 
 
-def _name_rows(ax: "Axes", names: Any, total: int) -> None:
-    name_ticks(ax.yaxis, names, fontsize="small")
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    note_cut(ax, len(names), total)
-
-
 def plot_features(
-    front: pd.DataFrame, chosen: int | None = None, *, top: int = 30, ax: "Axes | None" = None
+    front: pd.DataFrame,
+    chosen: int | Sequence[Hashable] | None = None,
+    *,
+    top: int = 30,
+    keep: Collection[Hashable] = (),
+    ax: "Axes | None" = None,
 ) -> "Axes":
-    """Which features are in which point of a front, the most used first.
+    """Which features are in which point of a front: the chosen ones, and then the most used.
 
     Parameters
     ----------
     front : DataFrame
         As ``Result.front``.
-    chosen : int, optional
-        A size to mark.
+    chosen : int or list, optional
+        The size of a point to mark, or its features. If those are no point of the front, they get a column.
     top : int, default=30
         The most features to show.
+    keep : list, optional
+        Features to show even beyond ``top``.
     ax : Axes, optional
         Where to draw; by default a new figure.
     """
     require("front", front, "n_features", "features")
     check_number("top", top, Integral, low=1)
-    uses = Counter(name for names in front["features"] for name in names)
-    rows = {name: row for row, (name, _) in enumerate(uses.most_common(top))}
-    ax, sizes = axes(ax, height_for(len(rows))), front["n_features"].tolist()
-    for place, names in enumerate(front["features"]):
+    sizes, subsets, marked, note = _points(front, chosen)
+    uses = Counter(name for names in subsets for name in names)
+    first = set(() if marked is None else subsets[marked])
+    order = sorted(uses, key=lambda name: (name not in first, -uses[name]))
+    rows = {
+        name: row for row, name in enumerate(order[:top] + [name for name in order[top:] if name in keep])
+    }
+    ax = axes(ax, height_for(len(rows)))
+    for place, names in enumerate(subsets):
         present = [rows[name] for name in names if name in rows]
-        colour = ACCENT if sizes[place] == chosen else MAIN
-        ax.barh(present, 0.85, 0.8, left=place - 0.425, color=colour)
+        ax.barh(present, 0.85, 0.8, left=place - 0.425, color=ACCENT if place == marked else MAIN)
     step = -(-len(sizes) // MOST_SIZE_LABELS)
-    ax.set_xticks(range(0, len(sizes), step), sizes[::step], fontsize="small")
+    ax.set_xticks(range(0, len(sizes), step), list(map(str, sizes[::step])), fontsize="small")
     ax.set_xlim(-0.6, len(sizes) - 0.4)
-    label_axes(ax, "size of the front's point" + (f" (chosen: {chosen})" if chosen in sizes else ""), "")
-    _name_rows(ax, rows, len(uses))
+    label_axes(ax, f"size of the front's point{note}", "")
+    name_rows(ax, rows, len(uses))
     return ax
+
+
+def _points(front: pd.DataFrame, chosen: Any) -> tuple[list[int], list[Any], int | None, str]:
+    """The sizes and subsets to draw, and the chosen one's place among them, with a note on it."""
+    sizes, subsets = front["n_features"].tolist(), front["features"].tolist()
+    if chosen is None or isinstance(chosen, Real):
+        is_known = chosen in sizes
+        return sizes, subsets, sizes.index(chosen) if is_known else None, f" (chosen: {chosen})" * is_known
+    for place, names in enumerate(subsets):
+        if set(names) == set(chosen):
+            return sizes, subsets, place, f" (chosen: {sizes[place]})"
+    place = sum(size <= len(chosen) for size in sizes)
+    sizes.insert(place, len(chosen))
+    subsets.insert(place, list(chosen))
+    return sizes, subsets, place, f" (chosen: {len(chosen)}, behind the front)"
 
 
 def plot_ranking(ranking: pd.DataFrame, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
@@ -94,11 +116,13 @@ def plot_ranking(ranking: pd.DataFrame, *, top: int = 30, ax: "Axes | None" = No
     if len(handles) > 1:
         legend(ax, handles, "lower right")
     label_axes(ax, "score", "")
-    _name_rows(ax, shown.index, len(ranking))
+    name_rows(ax, shown.index, len(ranking))
     return ax
 
 
-def plot_frequency(frequency: pd.Series, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
+def plot_frequency(
+    frequency: pd.Series, *, top: int = 30, keep: Collection[Hashable] = (), ax: "Axes | None" = None
+) -> "Axes":
     """How often each feature was chosen, without those that never were.
 
     Parameters
@@ -107,18 +131,21 @@ def plot_frequency(frequency: pd.Series, *, top: int = 30, ax: "Axes | None" = N
         As ``Assessment.frequency``.
     top : int, default=30
         The most features to show.
+    keep : list, optional
+        Features to show even beyond ``top``, or if they never were chosen.
     ax : Axes, optional
         Where to draw; by default a new figure.
     """
     check_number("top", top, Integral, low=1)
-    chosen = frequency[frequency > 0].sort_values(ascending=False, kind="stable")
-    shown = chosen.head(top)
+    is_kept = np.array([name in keep for name in frequency.index], bool)
+    chosen = frequency[(frequency > 0) | is_kept].sort_values(ascending=False, kind="stable")
+    shown = chosen.take([place for place, name in enumerate(chosen.index) if place < top or name in keep])
     ax = axes(ax, height_for(len(shown)))
     ax.barh(range(len(shown)), shown, color=MAIN)
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter("{x:.0%}")
     label_axes(ax, "outer folds that chose it", "")
-    _name_rows(ax, shown.index, len(chosen))
+    name_rows(ax, shown.index, len(chosen))
     return ax
 
 

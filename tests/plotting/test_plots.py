@@ -2,9 +2,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from matplotlib import pyplot
+from matplotlib.colors import to_rgba
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 
@@ -58,8 +60,9 @@ def test_each_plot_returns_the_axes_that_it_is_given(assessment, result):
         searchfs.compare(MODEL, X, y, ["sfs"], seeds=1).plot,
         lambda ax: plotting.plot_ranking(searchfs.rank(X, y, "f_test"), ax=ax),
         lambda ax: plotting.plot_correlation(X, ax=ax),
+        lambda ax: result.plot_explanation(X, y, ax=ax),
     ]
-    for plot, ax in zip(plots, pyplot.subplots(2, 4)[1].flat, strict=True):
+    for plot, ax in zip(plots, pyplot.subplots(3, 3)[1].flat, strict=True):
         assert plot(ax=ax) is ax
         assert ax.has_data()
     assert len(pyplot.get_fignums()) == 1
@@ -103,6 +106,49 @@ def test_a_cell_for_each_feature_of_each_point(result):
     assert cells == {
         (place, name) for place, subset in enumerate(result.front["features"]) for name in subset
     }
+
+
+def test_a_choice_behind_the_front_has_its_own_point_and_column(result):
+    behind = result.select(lambda front: pd.Series({"features": [AWKWARD, "age"]}))
+    ax = behind.plot_features()
+    names, marked = rows_of(ax), [patch for patch in ax.patches if patch.get_facecolor() == to_rgba("C1")]
+    assert {(round(x), names[round(y)]) for x, y in (one.get_center() for one in marked)} == {
+        (2, AWKWARD),
+        (2, "age"),
+    }
+    assert [label.get_text() for label in ax.get_xticklabels()][:4] == ["1", "2", "2", "3"]
+    tested = behind.test(X[:300], y[:300], X[300:], y[300:])
+    for ax in (behind.plot(), plotting.plot_front(tested)):
+        assert has_line(ax, [-behind.loss])
+        assert "chosen: 2 features, behind the front" in [
+            one.get_text() for one in ax.get_legend().get_texts()
+        ]
+    assert has_line(ax, [-tested.attrs["chosen_test_loss"]])
+
+
+def test_an_explanation_has_bars_and_substitutes(result):
+    frame = result.explain(X, y)
+    ax = plotting.plot_explanation(frame)
+    assert rows_of(ax) == frame.index[:8].tolist()
+    assert [patch.get_width() for patch in ax.patches] == pytest.approx(frame["loss_change"][:8].tolist())
+    assert [label.get_text() for label in ax.child_axes[0].get_yticklabels()] == frame["substitute"][
+        :3
+    ].tolist()
+    assert ax.get_xlabel().startswith("fall in r2")
+    frame = frame.assign(loss_change=[np.inf] + [np.nan] * 9, se=np.nan, substitute=AWKWARD)
+    assert "fails" in drawn(plotting.plot_explanation(frame)).texts[0].get_text()
+
+
+def test_a_chosen_group_never_falls_off_a_plot():
+    table = np.random.default_rng(0).normal(size=(300, 125))
+    target, groups = table[:, :120].sum(axis=1), {"last": [122, 123, 124]}
+    assessment = searchfs.assess(
+        MODEL, table, target, "ranked", n_features=122, fixed="last", feature_groups=groups, outer_cv=2, cv=2
+    )
+    result = assessment.result
+    for ax in (result.plot_features(), assessment.plot_frequency(), result.plot_explanation(table, target)):
+        assert rows_of(ax)[30] == "last"
+        assert "x122" not in rows_of(ax)
 
 
 def test_held_out_and_frequency(assessment):

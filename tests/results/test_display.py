@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 
 import searchfs
 from searchfs._utils.display import number
@@ -60,7 +62,77 @@ def test_minimize_has_no_folds_or_constant_but_shows_failures():
 
 def test_a_group_counts_as_one_feature():
     result = searchfs.search(MODEL, X, y, "sfs", n_features=1, feature_groups={"body": ["bmi", "s5"]})
-    assert repr(result).startswith("1 feature (2 of 10 columns): bmi, s5")
+    assert repr(result).startswith("1 feature (2 of 10 columns): body (bmi, s5)")
+    assert repr(result).endswith("  body")
+    assert result.features == result.front["features"][0] == ["bmi", "s5"]
+
+
+def test_an_assessment_names_groups():
+    assessment = searchfs.assess(MODEL, X, y, "sfs", n_features=2, feature_groups={"body": ["bmi", "s5"]})
+    assert assessment.frequency.index[0] == "body"
+    assert set(assessment.frequency.index) == set(X) - {"bmi", "s5"} | {"body"}
+    assert assessment.frequency.sum() == pytest.approx(2)
+    for text in words(assessment):
+        assert "body 100%" in text
+        assert "2 features: body (bmi, s5), bp" in text
+
+
+def test_all_columns_are_shown_where_they_were_scored():
+    result = searchfs.search(MODEL, X, y, "sbs", scoring="r2", max_features=3)
+    assert f"; all 10 columns have {-result.history['loss'][0]:.4f}; the constant" in words(result)[0]
+    assert "columns have" not in repr(searchfs.search(MODEL, X, y, "sfs", max_features=3))
+    screened = searchfs.search(MODEL, X.assign(flat=1), y, "sbs", screen="constant")
+    assert "all 10 searched columns have" in words(screened)[0]
+
+
+@pytest.mark.parametrize(("most", "is_estimate"), [(9, True), (10, False)])
+def test_an_estimate_for_all_columns_is_marked(most, is_estimate):
+    result = searchfs.search(LogisticRegression(), X, y > 140, "sbs", min_features=9, max_features=most, cv=2)
+    assert "all 10 columns have" in words(result)[0]
+    assert ("(the engine's estimate)" in words(result)[0]) == is_estimate
+
+
+@pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc"])
+def test_the_note_tells_a_tiny_gap_from_a_total_one(scoring):
+    rng = np.random.default_rng(0)
+    noise = searchfs.search(
+        GaussianNB(), rng.normal(size=(40, 300)), np.arange(40) % 2, "sfs", scoring=scoring, max_features=5
+    )
+    table = rng.normal(size=(2000, 8))
+    clear = searchfs.search(GaussianNB(), table, table[:, 0] + table[:, 1] > 0, "sfs", scoring=scoring)
+    for total, tiny in zip(words(noise), words(clear), strict=True):
+        assert "means little. With so few rows (40 scored)" in total
+        assert "only slightly" in tiny
+
+
+def test_an_exact_fit_on_few_rows_is_not_put_down_to_chance():
+    table = np.random.default_rng(0).normal(size=(50, 200))
+    result = searchfs.search(Ridge(1e-6), table, table[:, 0] + table[:, 1], "sfs", max_features=2)
+    assert "only slightly" in words(result)[0]
+
+
+def test_a_choice_that_does_not_beat_the_constant():
+    for model in (KNeighborsRegressor(1), Lasso(1e6)):
+        result = searchfs.search(model, X[["sex"]], y, "sfs")
+        assert all("does not beat the constant" in text for text in words(result))
+
+
+def test_a_loss_on_the_training_rows():
+    result = searchfs.search(MODEL, X, y, "sfs", evaluator=searchfs.InSample("bic"))
+    assert "fitted and chosen on the same rows" in words(result)[0]
+
+
+def test_a_choice_behind_the_front_is_shown_beside_the_point_of_its_size():
+    best = searchfs.search(MODEL, X, y, "exhaustive", max_features=3)
+    result = best.select(lambda front: pd.Series({"features": ["bp", "s3"]}))
+    lines = repr(result).splitlines()[-4:]
+    assert [line[:4] for line in lines] == ["   1", "   2", ">  2", "   3"]
+    assert lines[2].endswith("bp, s3 (behind the front)")
+    assert "behind" not in repr(best)
+    tested = result.test(X[:300], y[:300], X[300:], y[300:])
+    pd.testing.assert_frame_equal(tested.drop(columns="test_loss"), result.front)
+    errors = result.refit(X[:300], y[:300]).predict(X[300:]) - y[300:]
+    assert tested.attrs["chosen_test_loss"] == pytest.approx((errors**2).mean())
 
 
 def test_thousands_of_features_fit_on_a_screen():
@@ -68,9 +140,16 @@ def test_thousands_of_features_fit_on_a_screen():
     lines = repr(result).splitlines()
     assert len(lines) < 25
     assert max(map(len, lines)) <= 100
-    assert len(result._repr_html_()) < 5000
+    assert ", ".join(result.features) in result._repr_html_()
     assert "5,000 of 5,000 features" in lines[0]
     assert lines[-1].startswith(">")
+
+
+def test_a_notebook_has_long_names_whole():
+    table = X.add_prefix("a long name " * 4).add_suffix(" and a long ending" * 2)
+    assessment = searchfs.assess(MODEL, table, y, "sbs", n_features=9, outer_cv=2)
+    for shown in (assessment, assessment.result):
+        assert ", ".join(assessment.result.features) in words(shown)[1]
 
 
 def test_names_stay_text():
