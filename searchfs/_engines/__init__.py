@@ -30,6 +30,15 @@ ENGINES = {
         for family in ("tree.DecisionTree", "ensemble.RandomForest", "ensemble.ExtraTrees")
         for task in ("Classifier", "Regressor")
     ],
+    **{
+        f"boosting.{path}": [f"{family}Classifier", f"{family}Regressor"]
+        for path, family in {
+            "lightgbm:LightGBM": "lightgbm.LGBM",
+            "xgboost:XGBoost": "xgboost.XGB",
+            "scikit_learn:HistGradientBoosting": "sklearn.ensemble.HistGradientBoosting",
+            "scikit_learn:GradientBoosting": "sklearn.ensemble.GradientBoosting",
+        }.items()
+    },
 }
 # By an engine's name, the one that serves all the folds of leave-one-out at once.
 LEAVE_ONE_OUT = {

@@ -1,0 +1,1 @@
+"""One histogram booster, which stands in for LightGBM, XGBoost and scikit-learn's gradient boosting."""
