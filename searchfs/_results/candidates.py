@@ -20,7 +20,7 @@ ALWAYS_AFFORDED, ENGINE_SECONDS = 1_000, 10.0
 # An engine's cost is that of a subset of this size.
 TYPICAL_SIZE = 10
 # How many of an estimating engine's best the real estimator scores.
-N_TRUE_SUBSTITUTES, N_TRUE_ADDITIONS, N_TRUE_ADDITIONS_IF_SLOW, SLOW_SECONDS = 4, 300, 50, 0.01
+N_TRUE_SUBSTITUTES, N_TRUE_ADDITIONS, N_TRUE_ADDITIONS_IF_SLOW, SLOW_SECONDS = 4, 100, 50, 0.01
 # A group is compared with the other features through its first few columns.
 MOST_COMPARED = 3
 

@@ -33,6 +33,8 @@ def _from_choices(record: SearchRecord, row: int) -> float:
     # A screen or a warm start has looked at every column.
     n_tried = record.n_evals + n_features * (bool(record.screened) or record.space.relevance is not None)
     log_choices = min(math.log(math.comb(n_features, size)), size * math.log1p(n_tried / size))
+    # On scored rows a useless feature also has a cost, which its luck must first make up.
+    log_choices = max(log_choices - size, 0)
     # Even a flawless fit leaves one row's loss in doubt, or one step of a coarse metric.
     scale = setup.constant_loss - setup.perfect_loss
     doubt = max(scale / n_rows, min(_step(record), scale / math.sqrt(n_rows)))

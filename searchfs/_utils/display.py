@@ -82,7 +82,9 @@ def _escaped(text: str | Abridged) -> str:
 
 
 def _cells(tag: str, texts: Iterable[str | Abridged]) -> str:
-    style = "text-align: left; vertical-align: top"
+    style = "text-align: left; vertical-align: top; padding-right: 1em" + "; white-space: nowrap" * (
+        tag == "th"
+    )
     return "".join(f'<{tag} style="{style}">{_escaped(text)}</{tag}>' for text in texts)
 
 
