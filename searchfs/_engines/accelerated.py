@@ -29,9 +29,9 @@ class EngineLayer(Layer):
     def __init__(self, inner: Objective, engines: list[Engine]) -> None:
         super().__init__(inner)
         self._first, self.engine = engines[0], engines[0].name
-        is_faithful = all(engine.exact for engine in engines)
-        self.exact = is_faithful and not any(engine.rounding_may_show for engine in engines)
-        self.nearly_exact = is_faithful and not self.exact
+        are_exact = all(engine.exact for engine in engines)
+        self.exact = are_exact and not any(engine.rounding_may_show for engine in engines)
+        self.nearly_exact = are_exact and not self.exact
         size = min(TYPICAL_SIZE, self._first.fold.n_columns)
         self.cost = sum(engine.seconds(Batch([tuple(range(size))]), size) for engine in engines)
 

@@ -73,7 +73,7 @@ class NaiveBayes(ScoringEngine):
         for part in cuts(len(swaps), fold.n_classes * n_rows, least=16):
             scores = np.empty((len(swaps[part]), fold.n_classes, n_rows))
             log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *swaps[part].packed, scores)
-            parts.append(self.judged(scores, scorer))
+            parts.append(self.losses_of_scores(scores, scorer))
         losses = np.concatenate(parts)
         return None if np.isnan(losses).any() else losses[1:] - losses[0]
 

@@ -62,12 +62,12 @@ class Discriminant(ScoringEngine):
             self._residuals *= to_unit
         centre = self._priors @ moments.means
         self._gaps = (moments.means - centre) * self._scales
-        reach = 1 + np.abs(moments.means).max(axis=0) * self._scales
+        magnitudes = 1 + np.abs(moments.means).max(axis=0) * self._scales
         scored = by_column(fold, scored=True)
         self.exact = fold.is_plain
         scored[:-1] -= centre[:, np.newaxis]
         scored[:-1] *= self._scales[:, np.newaxis]
-        self._model = self._gaps, self._priors, reach, scored[:, np.newaxis]
+        self._model = self._gaps, self._priors, magnitudes, scored[:, np.newaxis]
 
     def seconds(self, batch: Batch, size: int) -> float:
         fold = self.fold

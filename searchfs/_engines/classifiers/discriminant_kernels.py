@@ -150,7 +150,7 @@ def _keeps_every_axis(
 @vector_kernel
 def score(model: Model, columns: Ints, size: int, coef: Floats, scores: Floats) -> None:
     """From each class's coefficients, unless rounding would decide. ``columns`` has room for one more."""
-    gaps, priors, reach, scored = model
+    gaps, priors, magnitudes, scored = model
     weights, terms, signal = np.zeros((len(scores), size + 1)), 0.0, 0.0
     for label in range(len(priors)):
         # Two classes have one score: the second's less the first's.
@@ -159,7 +159,7 @@ def score(model: Model, columns: Ints, size: int, coef: Floats, scores: Floats) 
         for k in range(size):
             weights[place, k] += sign * coef[label, k]
             distance += coef[label, k] * gaps[label, columns[k]]
-            own_terms += abs(coef[label, k]) * reach[columns[k]]
+            own_terms += abs(coef[label, k]) * magnitudes[columns[k]]
         weights[place, size] += sign * (np.log(priors[label]) - distance / 2)
         terms, signal = max(terms, own_terms), signal + distance
     if terms < LARGEST_TERMS and signal > 1e-16:

@@ -37,7 +37,7 @@ def next_step(start: Point, trial: Point, search: Search) -> tuple[float, Search
     is_low_enough = trial[1] <= start[1] + trial[0] * DECREASE * start[2]
     descending = descending and not (is_low_enough and trial[2] >= 0)
     tilt = DECREASE * start[2] if descending and trial[1] <= best[1] and not is_low_enough else 0.0
-    old, new = _tilted(best, tilt), _tilted(trial, tilt)
+    old, new = _less_slope(best, tilt), _less_slope(trial, tilt)
     if new[1] > old[1]:
         step = _before_rise(old, new)
         other, bracketed = trial, True
@@ -46,7 +46,7 @@ def next_step(start: Point, trial: Point, search: Search) -> tuple[float, Search
         step = cubic if abs(cubic - new[0]) > abs(secant - new[0]) else secant
         best, other, bracketed = trial, best, True
     else:
-        step = _further_on(old, new, _tilted(other, tilt), bracketed, low, high)
+        step = _further_on(old, new, _less_slope(other, tilt), bracketed, low, high)
         best = trial
     if bracketed:
         if abs(other[0] - best[0]) >= 0.66 * earlier_width:
@@ -92,5 +92,5 @@ def _secant(a: Point, b: Point) -> float:
 
 
 @inlined
-def _tilted(point: Point, slope: float) -> Point:
+def _less_slope(point: Point, slope: float) -> Point:
     return point[0], point[1] - point[0] * slope, point[2] - slope

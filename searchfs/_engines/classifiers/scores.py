@@ -61,9 +61,9 @@ class ScoringEngine(Engine):
         return self._outputs(self.scores(batch))
 
     def losses(self, batch: Batch) -> Floats:
-        return self.judged(self.scores(batch), self.fold.scorer)
+        return self.losses_of_scores(self.scores(batch), self.fold.scorer)
 
-    def judged(self, scores: Floats, scorer: FoldScorer) -> Floats:
+    def losses_of_scores(self, scores: Floats, scorer: FoldScorer) -> Floats:
         parts = (scores[part] for part in cuts(len(scores), scores[0].size))
         return np.concatenate([scorer.of_outputs(self._outputs(part), self.response) for part in parts])
 

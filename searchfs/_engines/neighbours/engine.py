@@ -11,10 +11,10 @@ from sklearn.neighbors import BallTree, KDTree
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold, Limits
 from searchfs._engines.neighbours import tree
-from searchfs._engines.neighbours.exact import Exact, Rule, distances_to, tally
+from searchfs._engines.neighbours.exact import Exact, Query, count_votes, distances_to
 from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, nearest
 from searchfs._engines.neighbours.rough import EPS32, ROWS
-from searchfs._engines.neighbours.tables import build_tables, for_lone_columns
+from searchfs._engines.neighbours.tables import build_tables, for_single_columns
 from searchfs._engines.options import is_count, is_n_jobs
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.losses import PREDICT
@@ -61,9 +61,9 @@ class Neighbours(Engine):
         self.exact = not (fold.problem.table.mixes_precisions or has_rough_target)
         self._model, self._by_distance = model, model.weights == "distance"
         self._power = POWERS.get(model.metric, int(model.p))
-        self._rule = self._read_rule()
+        self._query = self._read_query()
         # Enough to see past the k-th, in whole tiles.
-        self._n_kept = math.ceil((self._rule.k + 2) / ROWS) * ROWS
+        self._n_kept = math.ceil((self._query.k + 2) / ROWS) * ROWS
         self._exact, self._rough = build_tables(fold, self._power, self._n_kept * ROWS)
         # How often two rows have the same value in a column.
         self._repeats = float(np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65]))
@@ -79,26 +79,26 @@ class Neighbours(Engine):
 
     def seconds(self, batch: Batch, size: int) -> float:
         n_train, n_test = self.fold.n_train, self.fold.n_test
-        weighing = 3e-8 * self._rule.k * n_test * self._by_distance
+        weighing = 3e-8 * self._query.k * n_test * self._by_distance
         searching = self._row_seconds(batch, size) * n_test
-        planting = 1e-4 + n_train * (1e-7 + 5e-8 * size)
+        building = 1e-4 + n_train * (1e-7 + 5e-8 * size)
         if self.fold.leaves_one_out:
             return float(1e-6 + searching + weighing)
-        if size <= min(self._rule.widest_tree, WIDEST_TREE):
-            searching = min(searching, planting / 10 + 4e-8 * (self._rule.k + 1) * 1.6**size * n_test)
+        if size <= min(self._query.widest_tree, WIDEST_TREE):
+            searching = min(searching, building / 10 + 4e-8 * (self._query.k + 1) * 1.6**size * n_test)
         chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
-        return float(1e-6 + searching + weighing + chance_of_ties * planting)
+        return float(1e-6 + searching + weighing + chance_of_ties * building)
 
     def respond(self, batch: Batch) -> Floats:
         if not 0 < (n_lone := batch.sizes.count(1)) < len(batch):
-            return self._respond(batch, self._lone if n_lone else self._exact)
+            return self._respond(batch, self._single_columns if n_lone else self._exact)
         lone = np.equal(batch.sizes, 1)
         parts = [self.respond(batch.take(np.flatnonzero(part).tolist())) for part in (lone, ~lone)]
         outputs = np.empty((len(batch), *parts[0].shape[1:]))
         outputs[lone], outputs[~lone] = parts
         return outputs
 
-    def _read_rule(self) -> Rule:
+    def _read_query(self) -> Query:
         model, fold, squared = self._model, self.fold, self._power == 2
         if model.algorithm == "brute" or fold.prepared.may_be_sparse:
             widest_tree = 0
@@ -107,10 +107,10 @@ class Neighbours(Engine):
         else:
             widest_tree = fold.n_columns
         self._widest_tree = widest_tree
-        rule = Rule(
+        query = Query(
             k=int(model.n_neighbors),
             squared=squared,
-            n_contenders=fold.n_classes if self.response == PREDICT and not self._by_distance else 0,
+            n_vote_classes=fold.n_classes if self.response == PREDICT and not self._by_distance else 0,
             widest_tree=widest_tree,
             precision=4 * EPS32 if fold.problem.table.has_single_precision else (fold.n_columns + 8) * EPS64,
             # A ball tree prunes by rounded radii, and brute force gets squared distances from dot products.
@@ -119,18 +119,18 @@ class Neighbours(Engine):
             leaves_one_out=fold.leaves_one_out,
         )
         if fold.rescaling is None:
-            return rule
+            return query
         # Each fold's own scaler rounds otherwise than the one that was fitted on all rows.
-        return rule._replace(widest_tree=0, precision=1e-10, brute_noise=1e-11)
+        return query._replace(widest_tree=0, precision=1e-10, brute_noise=1e-11)
 
     @cached_property
-    def _lone(self) -> Exact:
-        return for_lone_columns(self.fold, self._exact)
+    def _single_columns(self) -> Exact:
+        return for_single_columns(self.fold, self._exact)
 
     @cached_property
     def _outliers(self) -> dict[int, Bools]:
         """By column, the rows that ``fold.rescaling`` leaves to their own folds."""
-        unknown = [] if self.fold.rescaling is None else np.isnan(self.fold.rescaling.T)
+        unknown = np.empty((0, 0), bool) if self.fold.rescaling is None else np.isnan(self.fold.rescaling.T)
         return {column: rows for column, rows in enumerate(unknown) if rows.any()}
 
     def _row_seconds(self, batch: Batch, size: int) -> float:
@@ -139,69 +139,69 @@ class Neighbours(Engine):
         return 5e-10 * self._n_kept**2 + self.fold.n_train * (per_pair + 1e-11 * _columns_read(batch, size))
 
     def _respond(self, batch: Batch, exact: Exact) -> Floats:
-        rule, shape = self._rule, (len(batch), self.fold.n_test)
-        chosen, tied = np.zeros((*shape, rule.k), np.int32), np.zeros(shape, bool)
+        query, shape = self._query, (len(batch), self.fold.n_test)
+        chosen, tied = np.zeros((*shape, query.k), np.int32), np.zeros(shape, bool)
         states, noises = np.zeros(len(batch), np.intp), np.zeros(len(batch))
         if self._rough.train.size > CACHED_VALUES:
             widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
             states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
-        if self.fold.n_train >= MANY_ROWS and not rule.leaves_one_out:
+        if self.fold.n_train >= MANY_ROWS and not query.leaves_one_out:
             self._search_narrow(batch, exact, states, chosen, tied)
         if not states.all():
-            nearest(exact, self._rough, rule, self._n_kept, *batch.packed, states, noises, chosen, tied)
+            nearest(exact, self._rough, query, self._n_kept, *batch.packed, states, noises, chosen, tied)
         for subset in states.nonzero()[0].tolist():
             if states[subset] != DECLINED and tied[subset].any():
-                chosen[subset, tied[subset]] = self._ask_real_tree(exact, batch[subset], tied[subset])
+                chosen[subset, tied[subset]] = self._query_real_tree(exact, batch[subset], tied[subset])
         if self._by_distance:
             outputs = self._weighted_outputs(batch, exact, chosen, noises)
         else:
             outputs = self._outputs(chosen, UNWEIGHTED)
         outputs[states == DECLINED] = np.nan
-        if rule.leaves_one_out:
+        if query.leaves_one_out:
             outputs[tied] = np.nan
             for column, rows in self._outliers.items():
-                outputs[np.ix_([column in columns for columns in batch], rows)] = np.nan
+                outputs[np.ix_(np.array([column in columns for columns in batch]), rows)] = np.nan
         return outputs
 
     def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
         """Search by tree where that takes less time than comparing all pairs."""
-        rule, n_kept = self._rule, self._rule.k + 2
+        query, n_kept = self._query, self._query.k + 2
         for subset, size in enumerate(batch.sizes):
             seconds = self._row_seconds(batch, size)
-            if size > rule.widest_tree or seconds < 1e-7 * (rule.k + size):
+            if size > query.widest_tree or seconds < 1e-7 * (query.k + size):
                 continue
-            if rule.k > MOST_IN_TREE:
-                if seconds > 1e-7 * rule.k * size:
+            if query.k > MOST_IN_TREE:
+                if seconds > 1e-7 * query.k * size:
                     states[subset] = DECLINED
                 continue
             columns = list(batch[subset])
             points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
             order, nodes, cuts = tree.grow(points, n_kept)
-            noise = (size + 2) * exact.reaches[columns].sum() * rule.tree_noise
+            noise = (size + 2) * exact.magnitudes[columns].sum() * query.tree_noise
             budget = seconds / (4e-9 + 3e-10 * size)
             grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
-            if tree.search(*grown, test, rule, n_kept, noise, budget, chosen[subset], tied[subset]):
+            if tree.search(*grown, test, query, n_kept, noise, budget, chosen[subset], tied[subset]):
                 states[subset] = SEARCHED
             else:
                 tied[subset] = False
 
-    def _ask_real_tree(self, exact: Exact, columns: Subset, rows: Bools) -> Array:
+    def _query_real_tree(self, exact: Exact, columns: Subset, rows: Bools) -> Array:
         kind = BallTree if self._model.algorithm == "ball_tree" else KDTree
-        metric = "euclidean" if self._rule.squared else "manhattan"
+        metric = "euclidean" if self._query.squared else "manhattan"
         real = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
         points, copies = _distinct(exact.test.take(columns, axis=1)[rows])
-        return np.asarray(real.query(points, self._rule.k, return_distance=False)[copies])
+        return np.asarray(real.query(points, self._query.k, return_distance=False)[copies])
 
     def _weighted_outputs(self, batch: Batch, exact: Exact, chosen: Array, noises: Floats) -> Floats:
         """NaN where the rounding of the real model's weights, or its order of adding them, may show."""
-        distances = distances_to(exact, self._rule.squared, *batch.packed, chosen)
+        distances = distances_to(exact, self._query.squared, *batch.packed, chosen)
         order = distances.argsort(axis=2)
         chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
         with np.errstate(divide="ignore"):
             weights = np.where(distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power))
-        is_brute = np.greater(batch.sizes, self._rule.widest_tree)[:, np.newaxis]
+        is_brute = np.greater(batch.sizes, self._query.widest_tree)[:, np.newaxis]
         # NumPy adds 8 or more values out of order. Rows at no distance have a vote of exactly 1.
-        is_rounded = (is_brute | (self._rule.k >= 8)) & (distances[..., 0] > 0)
+        is_rounded = (is_brute | (self._query.k >= 8)) & (distances[..., 0] > 0)
         outputs = self._outputs(chosen, weights, is_rounded)
         # Brute force gets distances from dot products. Rescaling only rounds the values themselves.
         by_products = np.greater(batch.sizes, self._widest_tree)
@@ -215,9 +215,9 @@ class Neighbours(Engine):
             means: Floats = np.average(targets[chosen], 2, weights if self._by_distance else None)
             return means
         votes = np.zeros((*chosen.shape[:2], self.fold.n_classes))
-        tally(targets, chosen, weights, votes)
+        count_votes(targets, chosen, weights, votes)
         if self.response != PREDICT:
-            votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._rule.k
+            votes /= votes.sum(axis=2, keepdims=True) if self._by_distance else self._query.k
             return votes
         labels = np.asarray(votes.argmax(axis=2), np.float64)
         if is_rounded is not None and is_rounded.any():

@@ -17,19 +17,19 @@ class Exact(NamedTuple):
     train: Floats
     test: Floats
     targets: Floats
-    reaches: Floats  # Each column's distance from zero, at its furthest.
+    magnitudes: Floats  # Each column's distance from zero, at its furthest.
     scales: Floats  # For each scored row, a factor for each column's gaps. It has no columns if all are 1.
 
 
-class Rule(NamedTuple):
+class Query(NamedTuple):
     """What the real model does, as far as kernels need to know."""
 
     k: int
     squared: bool
-    n_contenders: int  # The number of classes if only the winner of the vote matters, and else 0.
+    n_vote_classes: int  # The number of classes if only the winner of the vote matters, and else 0.
     widest_tree: int  # With more columns, it compares all pairs of rows.
     precision: float  # Its distances are off by this share of themselves,
-    tree_noise: float  # and by one of these shares of the columns' reaches, for each column.
+    tree_noise: float  # and by one of these shares of the columns' magnitudes, for each column.
     brute_noise: float
     leaves_one_out: bool  # The scored rows are the training rows, and none is its own neighbour.
 
@@ -63,9 +63,11 @@ def measure(exact: Exact, scored: int, squared: bool, columns: Ints, rows: Array
 
 
 @kernel
-def settle(rule: Rule, targets: Floats, rows: Array, distances: Floats, noise: float, votes: Ints) -> bool:
+def choose_nearest(
+    query: Query, targets: Floats, rows: Array, distances: Floats, noise: float, votes: Ints
+) -> bool:
     """Move the k nearest ``rows`` to the front. False if the real model's choice may have another outcome."""
-    k = rule.k
+    k = query.k
     for place in range(len(rows)):
         if place >= k and distances[place] >= distances[k - 1]:
             continue
@@ -76,10 +78,10 @@ def settle(rule: Rule, targets: Floats, rows: Array, distances: Floats, noise: f
             at -= 1
         distances[at], rows[at] = distance, row
     edge = distances[k - 1]
-    margin = 2 * (noise + rule.precision * edge)
+    margin = 2 * (noise + query.precision * edge)
     n_sure = n_close = 0
     is_mixed = False
-    for label in range(rule.n_contenders):
+    for label in range(query.n_vote_classes):
         votes[0, label] = votes[1, label] = 0
     for place in range(len(rows)):
         if distances[place] <= edge + margin:
@@ -87,17 +89,17 @@ def settle(rule: Rule, targets: Floats, rows: Array, distances: Floats, noise: f
             n_sure += not is_close
             n_close += is_close
             is_mixed |= is_close and target != targets[rows[k - 1]]
-            if rule.n_contenders:
+            if query.n_vote_classes:
                 votes[int(is_close), int(target)] += 1
     if n_sure + n_close == k or not is_mixed:
         return True
     # A class wins anyway if the fewest votes that it can get beat the most that any other can.
     n_open, winner, fewest = k - n_sure, -1, 0
-    for label in range(rule.n_contenders):
+    for label in range(query.n_vote_classes):
         least = votes[0, label] + max(n_open - (n_close - votes[1, label]), 0)
         if least > fewest:
             winner, fewest = label, least
-    for label in range(rule.n_contenders):
+    for label in range(query.n_vote_classes):
         if label != winner and votes[0, label] + min(n_open, votes[1, label]) + (label < winner) > fewest:
             return False
     return winner >= 0
@@ -117,7 +119,7 @@ def distances_to(
 
 
 @kernel
-def tally(labels: Floats, chosen: Array, weights: Floats, votes: Floats) -> None:
+def count_votes(labels: Floats, chosen: Array, weights: Floats, votes: Floats) -> None:
     """Add each neighbour's weight to its class. With empty ``weights``, each has 1."""
     for subset in range(chosen.shape[0]):
         for row in range(chosen.shape[1]):

@@ -132,7 +132,9 @@ def add_norms(test: Array, first: int, squared: bool, columns: Ints, start: Floa
 
 
 @kernel
-def widen(edges: Array, norms: Floats, squared: bool, share: float, floor: float, limits: Floats) -> None:
+def error_limits(
+    edges: Array, norms: Floats, squared: bool, share: float, floor: float, limits: Floats
+) -> None:
     """Limits beyond which a rough distance is surely greater than the one in ``edges``.
 
     A distance is off by ``share`` of itself, by ``floor``, and by what rounding did to the rows themselves.

@@ -20,11 +20,11 @@ BLOCK_VALUES = 2**15
 
 
 def build_tables(fold: Fold, power: int, least_rows: int) -> tuple[Exact, Rough]:
-    fold.reserve((20 if _lone_columns_differ(fold) else 12) * fold.n_columns * (fold.n_train + fold.n_test))
+    fold.reserve((20 if _single_columns_differ(fold) else 12) * fold.n_columns * (fold.n_train + fold.n_test))
     train, test = np.ascontiguousarray(fold.read_train()), np.ascontiguousarray(fold.read_test())
     lows, highs = np.minimum(train.min(0), test.min(0)), np.maximum(train.max(0), test.max(0))
-    reaches, spans, centres = np.maximum(-lows, highs), highs - lows, train.mean(0)
-    if reaches.max() > LARGEST or ((spans > 0) & (spans < 1 / LARGEST)).any():
+    magnitudes, spans, centres = np.maximum(-lows, highs), highs - lows, train.mean(0)
+    if magnitudes.max() > LARGEST or ((spans > 0) & (spans < 1 / LARGEST)).any():
         raise Unsupported("the squares of X's values are too large or too small")
     scale = 2.0**40 / float(spans.max() or 1)
     rough_train = _rough(train, centres, scale, max(math.ceil(len(train) / ROWS) * ROWS, least_rows))
@@ -34,18 +34,18 @@ def build_tables(fold: Fold, power: int, least_rows: int) -> tuple[Exact, Rough]
         scales, shrinking = np.nan_to_num(fold.rescaling, nan=1.0), 1 / MOST_RESCALING
         rough_scales = _rough(scales, 0 * centres, shrinking, rough_test.shape[1])
     return (
-        Exact(train, test, fold.y_train.astype(np.float64), reaches**power, scales),
+        Exact(train, test, fold.y_train.astype(np.float64), magnitudes**power, scales),
         Rough(rough_train, rough_test, rough_scales, (spans * scale) ** power, (scale * shrinking) ** power),
     )
 
 
-def for_lone_columns(fold: Fold, exact: Exact) -> Exact:
+def for_single_columns(fold: Fold, exact: Exact) -> Exact:
     """The values that each column has when it goes through the pipeline alone.
 
     NumPy sums a lone column in another order than columns side by side. A scaler then gives other last
     digits, and those decide ties. In a column-major table, every column is summed as if it were alone.
     """
-    if not _lone_columns_differ(fold):
+    if not _single_columns_differ(fold):
         return exact
     problem, rows = fold.problem, fold.prepared.train
     steps, X = make_pipeline(*map(clone, split_pipeline(problem.estimator)[0])), problem.table.numbers
@@ -56,7 +56,7 @@ def for_lone_columns(fold: Fold, exact: Exact) -> Exact:
     )
 
 
-def _lone_columns_differ(fold: Fold) -> bool:
+def _single_columns_differ(fold: Fold) -> bool:
     problem, prepared = fold.problem, fold.prepared
     has_steps = bool(split_pipeline(problem.estimator)[0]) and not fold.leaves_one_out
     gets_array = not problem.table.is_frame or is_blind_to_frames(problem)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from searchfs._engines.neighbours.exact import Rule, settle
+from searchfs._engines.neighbours.exact import Query, choose_nearest
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
 from searchfs.jit import kernel
 
@@ -68,7 +68,7 @@ def search(
     nodes: Ints,
     cuts: Floats,
     test: Floats,
-    rule: Rule,
+    query: Query,
     n_kept: int,
     noise: float,
     budget: float,
@@ -79,9 +79,9 @@ def search(
 
     Gives up, with False, if it takes more than ``budget`` distances for each scored row.
     """
-    width, squared, n_measured = points.shape[1], rule.squared, 0
+    width, squared, n_measured = points.shape[1], query.squared, 0
     rows, distances = np.empty(n_kept, np.int32), np.empty(n_kept)
-    votes = np.empty((2, rule.n_contenders), np.intp)
+    votes = np.empty((2, query.n_vote_classes), np.intp)
     # The nodes still to visit, with each column's share of the least distance into them, and their sum.
     waiting, bounds = np.empty(len(nodes), np.intp), np.empty((len(nodes), width + 1))
     for row in range(len(test)):
@@ -117,9 +117,11 @@ def search(
             top -= 1
         if n_measured > budget * (row + N_PROBES):
             return False
-        limit = distances[rule.k - 1] * (1 + 2 * rule.precision) + 2 * noise
-        if distances[rule.k] <= limit:
-            tied[row] = distances[-1] <= limit or not settle(rule, targets, rows, distances, noise, votes)
-        for place in range(rule.k):
+        limit = distances[query.k - 1] * (1 + 2 * query.precision) + 2 * noise
+        if distances[query.k] <= limit:
+            tied[row] = distances[-1] <= limit or not choose_nearest(
+                query, targets, rows, distances, noise, votes
+            )
+        for place in range(query.k):
             chosen[row, place] = rows[place]
     return True

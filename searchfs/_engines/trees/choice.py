@@ -40,9 +40,9 @@ def choose(
                 work.tried_at[column] = visit
         # As in scikit-learn, if the first draw is all constant then the next column that is not has its
         # turn, whatever its gain.
-        ceiling, best_merit = NO_SPLIT if low else math.inf, _merit(CONSTANT, 0)
+        ceiling, best_merit = NO_SPLIT if low else math.inf, _split_rank(CONSTANT, 0)
         for place in drawn:
-            merit = _merit(min(work.gains[columns[place]], ceiling), priorities[place])
+            merit = _split_rank(min(work.gains[columns[place]], ceiling), priorities[place])
             if merit > best_merit:
                 best, best_merit = int(columns[place]), merit
         if best != LEAF or high >= N_PRIORITIES:
@@ -53,7 +53,7 @@ def choose(
 
 
 @inlined
-def _merit(gain: float, priority: int) -> int:
+def _split_rank(gain: float, priority: int) -> int:
     """One whole number that orders by gain and then by priority, since those compare fastest."""
     level = np.int64(np.float32(gain).view(np.int32)) if gain >= 0 else np.int64(gain)
     return int(level * N_PRIORITIES - priority)

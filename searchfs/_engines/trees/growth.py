@@ -29,7 +29,7 @@ def grow(
     """
     n_train, n_rows, visit = len(sample.targets), sample.values.shape[1], 0
     for tree in range(len(seeds)):
-        n_in_bag, total = _plant(sample, weights[tree % len(weights)], work)
+        n_in_bag, total = _init_root(sample, weights[tree % len(weights)], work)
         top = _push(work, 0, (0, n_in_bag, n_train, n_rows), 0, len(work.group), 0, seeds[tree], False)
         while top:
             top -= 1
@@ -37,19 +37,19 @@ def grow(
             rows, scored = work.rows[start:end], work.rows[scored_start:scored_end]
             if not has_chosen:
                 visit += 1
-                node = _weigh(sample, rules, rows, scramble(key), total, work)
+                node = _node_totals(sample, rules, rows, scramble(key), total, work)
                 group = work.group[first:last]
                 n_ending = len(group)
                 if depth < rules.max_depth and len(rows) >= rules.min_split and not _is_pure(sample, rows):
                     for subset in group:
                         choose(sample, rules, subsets, subset, node, visit, work)
-                    n_ending = _bring_forward(group, work.chosen, LEAF)
+                    n_ending = _move_to_front(group, work.chosen, LEAF)
                 _predict(rules, node, scored, n_train, group[:n_ending], work, outputs)
                 first += n_ending
                 if first == last:
                     continue
             column, threshold = work.chosen[work.group[first]], work.chosen_thresholds[work.group[first]]
-            agreed = first + _bring_forward(work.group[first:last], work.chosen, column)
+            agreed = first + _move_to_front(work.group[first:last], work.chosen, column)
             if agreed < last:
                 top = _push(work, top, (start, end, scored_start, scored_end), agreed, last, depth, key, True)
             if len(importances):
@@ -76,7 +76,7 @@ def _push(
 
 
 @inlined
-def _plant(sample: Sample, weights: Floats, work: Work) -> tuple[int, float]:
+def _init_root(sample: Sample, weights: Floats, work: Work) -> tuple[int, float]:
     """Fill the root, and return the number and the weight of its training rows.
 
     Weights and moments are rounded to a grid on which all their sums are exact. So no split depends on
@@ -99,7 +99,7 @@ def _plant(sample: Sample, weights: Floats, work: Work) -> tuple[int, float]:
 
 
 @inlined
-def _weigh(sample: Sample, rules: Rules, rows: Array, key: np.uint32, total: float, work: Work) -> Node:
+def _node_totals(sample: Sample, rules: Rules, rows: Array, key: np.uint32, total: float, work: Work) -> Node:
     weight = moment = 0.0
     for at in range(len(rows)):
         work.node_rows[at] = row = rows[at]
@@ -138,7 +138,7 @@ def _predict(
 
 
 @inlined
-def _bring_forward(group: Ints, chosen: Ints, column: int) -> int:
+def _move_to_front(group: Ints, chosen: Ints, column: int) -> int:
     """Move the subsets that chose ``column`` to the front, and count them."""
     count = 0
     for at in range(len(group)):
