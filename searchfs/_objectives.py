@@ -15,11 +15,13 @@ from searchfs._evaluation.prepared import PreparedFold, prepare
 from searchfs._evaluation.prepared_fitter import PreparedFitter
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
+from searchfs._evaluation.settings import Setting, with_setting
 from searchfs._execution.backends import is_parallel
 from searchfs._execution.importances import WithImportances
 from searchfs._execution.journal.journaled import Journaled, JournalSection
 from searchfs._execution.workers import Workers
 from searchfs._pipelines.columnwise import split_pipeline
+from searchfs._pipelines.references import names_columns
 
 # So few subsets of so few rows are refitted before a kernel has been compiled.
 FEW_COLUMNS, FEW_ROWS = 4, 1_000
@@ -43,10 +45,23 @@ class Objectives:
         if journal is not None:
             self._section = stack.enter_context(closing(JournalSection.of_problem(journal, problem)))
         self._problem, self._n_jobs, self._stack = problem, n_jobs, stack
-        self._wants_engine = engine == "auto"
+        self._engine, self._setting = engine, Setting()
         self.fitter = Fitter(problem.single_threaded() if is_parallel(n_jobs) else problem)
         self.failures = Failures()
         self.why_refitted = "engine='refit' was asked for"
+
+    def with_setting(self, setting: Setting) -> "Objectives":
+        """Those of the estimator with other parameters. They share the journal, and if they can, the folds."""
+        if not setting:
+            return self
+        problem = with_setting(self._problem, setting)
+        other = Objectives(problem, self._engine, self._n_jobs, None, self._stack)
+        other._section, other._setting = self._section, setting
+        parts, model = problem.estimator.get_params(deep=True), split_pipeline(problem.estimator)[1]
+        owners = (parts.get(key.rpartition("__")[0], problem.estimator) for key in setting)
+        if self._engine == "auto" and all(owner is model for owner in owners) and not names_columns(model):
+            other._prepared = self._prepared
+        return other
 
     @cached_property
     def real(self) -> Objective:
@@ -54,7 +69,7 @@ class Objectives:
 
     @cached_property
     def fastest(self) -> Objective:
-        if not self._wants_engine:
+        if self._engine == "refit":
             return self.real
         try:
             engines = self._engines()
@@ -66,7 +81,7 @@ class Objectives:
             return self._penalised(engines)
         seed = self._problem.seed
         journaled = Journaled(
-            engines, self._section, (engines.engine, seed), seed,
+            engines, self._section, (engines.engine, seed, self._setting), seed,
             lambda batch: engines.seconds(batch) > JOURNAL_SECONDS,
         )  # fmt: skip
         return self._penalised(journaled)
@@ -128,7 +143,7 @@ class Objectives:
         refitting = WithImportances(workers, self._whole_workers)
         if self._section is None:
             return refitting
-        return Journaled(refitting, self._section, way, self._problem.seed)
+        return Journaled(refitting, self._section, (way, self._setting), self._problem.seed)
 
     def _penalised(self, objective: Objective) -> Objective:
         if not self._problem.criterion:

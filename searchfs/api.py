@@ -36,6 +36,8 @@ def search(
     prices: Any = None,
     max_price: float | None = None,
     constraints: Any = None,
+    tune: Any = None,
+    report: Any = None,
     screen: Any = None,
     warm_start: Any = None,
     stop: Any = None,

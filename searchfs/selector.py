@@ -58,6 +58,8 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         prices: Any = None,
         max_price: float | None = None,
         constraints: Any = None,
+        tune: Any = None,
+        report: Any = None,
         screen: Any = None,
         warm_start: Any = None,
         stop: Any = None,
@@ -87,6 +89,8 @@ class SubsetSearch(MetaEstimatorMixin, TableSelector):  # type: ignore[misc]
         self.prices = prices
         self.max_price = max_price
         self.constraints = constraints
+        self.tune = tune
+        self.report = report
         self.screen = screen
         self.warm_start = warm_start
         self.stop = stop

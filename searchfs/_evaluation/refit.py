@@ -11,6 +11,7 @@ from searchfs._core.batch import Subset
 from searchfs._evaluation.fit_params import FitCall, weights_requested
 from searchfs._evaluation.importances import model_importances, shuffled_importances
 from searchfs._evaluation.problem import Problem
+from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._pipelines.offsets import offset_key, with_offset
 from searchfs._pipelines.parts import parts_of
 from searchfs._pipelines.references import names_columns
@@ -38,13 +39,17 @@ class Fitter:
         self._restriction: tuple[Subset, Restriction] | None = None
 
     def __call__(self, columns: Subset, fold: int) -> float:
+        return self.losses(columns, fold, [self.problem.fold_scorers[fold]])[0]
+
+    def losses(self, columns: Subset, fold: int, scorers: list[FoldScorer]) -> list[float]:
+        """From one fit."""
         with config_context(**self._config):
             model, _, X_test = self.fit(columns, fold)
             if offsets := self._offsets[fold]:
                 model = with_offset(model, offsets[1])
-            loss = self.problem.fold_scorers[fold].of_model(model, X_test)
+            losses = [scorer.of_model(model, X_test) for scorer in scorers]
         self._config["skip_parameter_validation"] = self.problem.make is None
-        return loss
+        return losses
 
     def fit(self, columns: Subset, fold: int) -> tuple[Any, Any, Any]:
         """The fitted model, with the training and the scored rows as it takes them."""

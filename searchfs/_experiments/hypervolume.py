@@ -23,6 +23,7 @@ def hypervolume(
     For each size k from 1 to ``n_features``, take the best loss with at most k features as a share of the
     constant predictor's, capped at 1. The hypervolume is 1 minus the mean of those shares. Losses count
     from that of a flawless model, so a score such as accuracy or R² counts as the loss ``1 - score``.
+    A front with prices is measured over every budget from 0 to the price of all the columns.
 
     Parameters
     ----------
@@ -76,19 +77,30 @@ def hypervolume(
                 "This front has no constant predictor's loss to measure against. Pass one as reference=, "
                 "or a reference point such as (1, 1)."
             )
-    return area(sizes, losses - perfect, n_features, reference)
+    if "price" not in front:
+        return area(sizes, losses - perfect, n_features, reference)
+    prices = front["price"].to_numpy(np.float64)
+    return area(
+        prices, losses - perfect, front.attrs.get("full_price", prices.max()), reference, is_priced=True
+    )
 
 
-def area(sizes: Array, losses: Floats, n_features: int, reference: float | tuple[float, float]) -> float:
-    """``hypervolume`` for checked arrays, in which a perfect loss is 0."""
+def area(
+    prices: Array,
+    losses: Floats,
+    full: float,
+    reference: float | tuple[float, float],
+    is_priced: bool = False,
+) -> float:
+    """``hypervolume`` for checked arrays, in which a perfect loss is 0. Prices are sizes by default."""
     if isinstance(reference, tuple | list):
         (right, top), unit = reference, 1.0
     else:
         # One step past the last size, so that it counts as much as the others.
-        right, top, unit = 1 + 1 / n_features, reference, reference
-    order = np.argsort(sizes)
+        right, top, unit = 1 if is_priced else 1 + 1 / full, reference, reference
+    order = np.argsort(prices)
     heights = top - np.minimum.accumulate(np.fmin(losses[order], top))
-    widths = np.diff(np.minimum(sizes[order] / n_features, right), append=right)
+    widths = np.diff(np.minimum(prices[order] / (full or 1), right), append=right)
     return float(heights @ widths / unit)
 
 

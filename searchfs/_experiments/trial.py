@@ -16,12 +16,11 @@ from searchfs._core.run import Run
 from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.problem import Problem
 from searchfs._experiments.calls import on_rows
-from searchfs._experiments.held_out import true_losses
+from searchfs._experiments.held_out import models_of, true_losses
 from searchfs._experiments.hypervolume import Reference, area
 from searchfs._results.record import SearchRecord, Setup
 from searchfs._search.call import Call
-from searchfs._search.features import Features
-from searchfs._utils.arrays import Array, Floats
+from searchfs._utils.arrays import Floats, Ints
 from searchfs._utils.warning_state import ignore_warnings
 from searchfs.stop import MaxEvals
 
@@ -74,16 +73,14 @@ def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, S
     except Exception as error:
         error.add_note(f"This was in the run of {trial.name} with seed {options.random_state}.")
         raise
-    seconds, record, front = time.perf_counter() - started, result.record, result.front
-    features = Features(record.setup.labels, (), options.feature_groups)
-    measure = _Measure(record.setup, len(features.free), trial.reference)
+    seconds, record = time.perf_counter() - started, result.record
+    measure, front = _Measure(record, trial.reference), record.front.rows()
     names = {"strategy": trial.name, "seed": options.random_state}
-    sizes = front["n_features"].to_numpy()
-    row = names | {"hypervolume": measure(sizes, front["loss"].to_numpy()), "loss": result.loss}
+    row = names | {"hypervolume": measure(front, record.points(front)[1]), "loss": result.loss}
     if split is not None:
-        subsets = list(map(record.columns, record.front.rows().tolist()))
-        (test_loss,), losses = true_losses(split, options, [result.columns], subsets)
-        row |= {"test_hypervolume": measure(sizes, losses, constant_losses(split)[0]), "test_loss": test_loss}
+        chosen, on_front = models_of(record, [result.row]), models_of(record, front.tolist())
+        (test_loss,), losses = true_losses(split, options, chosen, on_front)
+        row |= {"test_hypervolume": measure(front, losses, constant_losses(split)[0]), "test_loss": test_loss}
     row |= {
         "n_features": result.n_features,
         "n_proposals": record.n_proposals,
@@ -98,20 +95,21 @@ def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, S
 
 @dataclass(frozen=True)
 class _Measure:
-    """The hypervolume of some points; NaN for a metric that has no natural zero or no reference."""
+    """The hypervolume of some rows; NaN for a metric that has no natural zero or no reference."""
 
-    setup: Setup
-    n_features: int
+    record: SearchRecord
     reference: Reference
 
-    def __call__(self, sizes: Array, losses: Floats, constant: float | None = None) -> float:
-        perfect, constant = (
-            self.setup.perfect_loss,
-            self.setup.constant_loss if constant is None else constant,
-        )
-        if (losses < perfect).any() or not (self.reference or constant > perfect):
+    def __call__(self, rows: Ints, losses: Floats, constant: float | None = None) -> float:
+        setup, space, history = self.record.setup, self.record.space, self.record.history
+        perfect, constant = setup.perfect_loss, setup.constant_loss if constant is None else constant
+        if math.isnan(perfect) or (losses < perfect).any() or not (self.reference or constant > perfect):
             return math.nan
-        return area(sizes, losses - perfect, self.n_features, self.reference or constant - perfect)
+        prices, full = history.prices[rows], setup.full_price
+        if not space.is_priced:
+            prices += space.n_fixed
+            full = len(setup.labels) - sum(len(columns) - 1 for columns in setup.groups.values())
+        return area(prices, losses - perfect, full, self.reference or constant - perfect, space.is_priced)
 
 
 def _curve(record: SearchRecord, meter: _Meter, measure: _Measure, names: dict[str, Any]) -> pd.DataFrame:
@@ -125,7 +123,7 @@ def _curve(record: SearchRecord, meter: _Meter, measure: _Measure, names: dict[s
         rows = np.arange(start, end)
         front.offer(rows, history.sizes[rows], history.prices[rows], losses[rows])
         rows = front.rows()
-        hypervolume = measure(history.sizes[rows] + space.n_fixed, losses[rows])
+        hypervolume = measure(rows, losses[rows])
         best = losses[rows[-1]] if len(rows) else math.nan
         points.append(names | {"spent": amount, "hypervolume": hypervolume, "loss": best})
     return pd.DataFrame(points)

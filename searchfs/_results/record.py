@@ -43,6 +43,9 @@ class Setup:
     criterion: str | None = None
     # With a given validation set; 0 where it is not known.
     n_rows: int = 0
+    # The settings of the parameters that were tuned, and the place among them of each confirmed subset's best.
+    grid: list[dict[str, Any]] = field(default_factory=list)
+    settings: dict[Subset, int] = field(default_factory=dict)
 
     def stamp(self, frame: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
@@ -63,10 +66,10 @@ class Setup:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Setup":
-        return cls(**stored | {name: cloudpickle.loads(stored[name]) for name in _CODE})
+        return cls(**stored | {name: cloudpickle.loads(stored[name]) for name in _CODE if name in stored})
 
 
-_CODE = ("estimator", "measure")
+_CODE = ("estimator", "measure", "grid")
 
 
 @dataclass
@@ -88,6 +91,8 @@ class SearchRecord:
     # What select="auto" means: the row that the strategy recommended, or else a named rule.
     recommended: int | None = None
     default_rule: str = "best"
+    # The metrics that the user asked to have reported, by row.
+    reported: dict[int, dict[Hashable, float]] = field(default_factory=dict)
 
     @cached_property
     def true_rows(self) -> Ints:
@@ -125,7 +130,17 @@ class SearchRecord:
         return self._sizes(rows), losses.sum(axis=1) / losses.shape[1], standard_errors(losses)
 
     def frame(self, rows: Ints) -> pd.DataFrame:
-        return self._frame(rows, *self.points(rows)[1:])
+        frame = self._frame(rows, *self.points(rows)[1:])
+        for name in next(iter(self.reported.values()), ()):
+            values = [self.reported.get(row, {}).get(name, math.nan) for row in rows.tolist()]
+            frame.insert(frame.columns.get_loc("features"), name, values)
+        if self.setup.grid:
+            frame["params"] = list(map(self.setting, rows.tolist()))
+        return frame
+
+    def setting(self, row: int) -> dict[str, Any]:
+        """The tuned parameters of a row that can be an answer."""
+        return dict(self.setup.grid[self.setup.settings[self.columns(row)]]) if self.setup.grid else {}
 
     def history_frame(self, names: bool = True) -> pd.DataFrame:
         """Without ``names`` it takes far less time and memory."""

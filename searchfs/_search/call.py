@@ -9,6 +9,7 @@ from searchfs._evaluation.evaluators import choose_evaluator
 from searchfs._evaluation.problem import Problem, make_problem
 from searchfs._search.driver import run_search
 from searchfs._search.options import Options
+from searchfs._search.reporting import Reporter
 from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
@@ -45,7 +46,21 @@ class Call:
         )  # fmt: skip
 
     def search(self) -> Result:
-        started = time.perf_counter()
+        started, options = time.perf_counter(), self.options
         with each_warning_once():
             problem = self.problem(self.evaluator)
-        return run_search(problem, self.options, started)
+            reporter = Reporter(problem, options.report)
+        if not reporter.problems:
+            return run_search(problem, options, started)
+        # A select function sees the front with the reported metrics.
+        rule = options.select
+        result = run_search(problem, replace(options, select="best" if callable(rule) else rule), started)
+        try:
+            with each_warning_once():
+                reporter.add_to(result.record, result.record.front.rows().tolist(), options.n_jobs)
+                result = result.select(rule)
+                reporter.add_to(result.record, [result.row], options.n_jobs)
+        except (KeyboardInterrupt, Exception) as error:
+            error.result = result  # type: ignore[union-attr]
+            raise
+        return result

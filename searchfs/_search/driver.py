@@ -40,7 +40,7 @@ def run_search(problem: Problem | FunctionProblem, options: Options, started: fl
         with each_warning_once(), ExitStack() as stack:
             setup, features = checked_setup(problem, options)
             search = _Search(model, setup, options, prepare_start(options, features, model), started)
-            fastest, real, why_refitted = open_objectives(problem, options, features, stack)
+            fastest, real, why_refitted = open_objectives(problem, options, setup, features, stack)
             found = search.run(fastest, real, why_refitted)
             if fastest is not real and fastest.exact and not _is_confirmed(found, real):
                 reason = "a faster way of scoring disagreed with the estimator on the chosen subset"

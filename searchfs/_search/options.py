@@ -16,6 +16,7 @@ from searchfs._core.run import Callback
 from searchfs._core.space import Space
 from searchfs._core.strategy import StrategyFunction
 from searchfs._evaluation.problem import Params
+from searchfs._evaluation.settings import Setting, grid_of
 from searchfs._results.select import Rule, is_size
 from searchfs._search.features import Features, size_bounds
 from searchfs._search.rules import constrained
@@ -53,6 +54,10 @@ params : dict or function, optional
     ``params(X_train, y_train)``, or ``params(positions)``.
 engine : {"auto", "refit"}, default="auto"
     ``"refit"`` fits the whole real estimator for every subset and fold.
+tune : dict or list of dicts, optional
+    A grid, as for ``GridSearchCV``. Each point of the front gets its own best parameters.
+report : scorer, loss, or a list or dict of them, optional
+    Further metrics, as columns of ``front``. They take no part in the search.
 n_features, min_features, max_features : int, optional
     Bounds on the answers' size; ``n_features=k`` sets both. Fixed features count, and a group as one.
 fixed : labels, positions or group names
@@ -119,6 +124,8 @@ class Options:
     evaluator: Any = None
     params: Params = None
     engine: str = "auto"
+    tune: Any = None
+    report: Any = None
     n_features: int | None = None
     min_features: int = 1
     max_features: int | None = None
@@ -143,6 +150,7 @@ class Options:
     steps: list[StrategyFunction] = field(init=False)
     bounds: tuple[int, float] = field(init=False)
     criterion: Criterion | None = field(init=False)
+    grid: list[Setting] = field(init=False)
 
     def __post_init__(self) -> None:
         check_choice("engine", self.engine, ("auto", "refit"))
@@ -152,6 +160,7 @@ class Options:
             raise ValueError(f"n_jobs takes None or a whole number other than 0; got {self.n_jobs!r}.")
         self.random_state = seed_from(self.random_state)
         self.steps = strategies.resolve(self.strategy)
+        self.grid = grid_of(self.tune)
         self.bounds = size_bounds(self.n_features, self.min_features, self.max_features)
         stops = self.stop if isinstance(self.stop, list | tuple) else [self.stop]
         self.stop = [as_criterion(stop) for stop in stops if stop is not None]
@@ -177,4 +186,4 @@ class Options:
         return constrained(plain, features, self.prices, self.max_price, self.constraints)
 
 
-MODEL_OPTIONS = ("scoring", "loss", "cv", "evaluator", "params", "engine")
+MODEL_OPTIONS = ("scoring", "loss", "cv", "evaluator", "params", "engine", "tune", "report")

@@ -19,6 +19,7 @@ from searchfs._results.record import Setup
 from searchfs._results.select import check_rule, is_size
 from searchfs._search.features import Features
 from searchfs._search.options import Options
+from searchfs._search.tuning import PartlyTuned, Tuned, Tuner
 from searchfs._utils.checks import check_number
 
 
@@ -69,12 +70,12 @@ def _setup(problem: Problem, options: Options) -> Setup:
         table.labels, table.is_frame, problem.make or problem.estimator, (options.scoring, options.loss),
         criterion.upper() if criterion else metric.name, metric.sign, problem.folds, problem.folds_name,
         float(constant.mean()), np.nan if criterion else metric.perfect_loss, problem.seed,
-        criterion=criterion, n_rows=table.n_rows,
+        criterion=criterion, n_rows=table.n_rows, grid=options.grid,
     )  # fmt: skip
 
 
 def open_objectives(
-    problem: Problem | FunctionProblem, options: Options, features: Features, stack: ExitStack
+    problem: Problem | FunctionProblem, options: Options, setup: Setup, features: Features, stack: ExitStack
 ) -> tuple[Objective, Objective, str]:
     """The fastest objective, the real one, and why the first has no engine."""
     if isinstance(problem, FunctionProblem):
@@ -84,7 +85,13 @@ def open_objectives(
             objective = Journaled(objective, stack.enter_context(closing(section)), "function")
         return objective, objective, ""
     objectives = Objectives(problem, options.engine, options.n_jobs, options.journal, stack)
-    fastest, real = objectives.fastest, objectives.real
+    if options.grid:
+        tuner = Tuner(objectives, options.grid)
+        fastest: Objective = PartlyTuned(tuner)
+        real: Objective = Tuned(tuner, setup.settings)
+        objectives = min(tuner.of_setting, key=lambda one: bool(one.why_refitted))
+    else:
+        fastest, real = objectives.fastest, objectives.real
     if objectives.why_refitted:
         columns, space = sorted(features.in_play), features.space(*options.bounds)
         if space.min_size < space.n_features or len(columns) < problem.table.n_columns:
