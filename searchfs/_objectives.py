@@ -51,7 +51,7 @@ class Objectives:
         self.why_refitted = "engine='refit' was asked for"
 
     def with_setting(self, setting: Setting) -> "Objectives":
-        """Those of the estimator with other parameters. They share the journal, and if they can, the folds."""
+        """Those of the estimator with other parameters. The journal is shared, and the folds may be."""
         if not setting:
             return self
         problem = with_setting(self._problem, setting)

@@ -41,7 +41,7 @@ def assess(
 ) -> Assessment:
     """Estimate how well the features that a search chooses do on new rows.
 
-    Screens, warm starts, the search, tuning and the ``select`` rule are all repeated on the training rows of each
+    Screens, warm starts, the search, tuning and the ``select`` rule are repeated on the training rows of each
     outer fold, and the choice is scored on the rest.
 
     Parameters

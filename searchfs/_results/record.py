@@ -43,7 +43,7 @@ class Setup:
     criterion: str | None = None
     # With a given validation set; 0 where it is not known.
     n_rows: int = 0
-    # The settings of the parameters that were tuned, and the place among them of each confirmed subset's best.
+    # The settings that were tuned over, and the place among them of each confirmed subset's best.
     grid: list[dict[str, Any]] = field(default_factory=list)
     settings: dict[Subset, int] = field(default_factory=dict)
 

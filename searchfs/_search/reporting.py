@@ -23,8 +23,8 @@ from searchfs._utils.arrays import Floats
 
 # The other columns of a front, and of an assessment's by_fold.
 TAKEN = (
-    "n_features", "price", "loss", "se", "features", "params", "test_loss", "search_loss", "all_features_loss",
-    "f_test_loss", "constant_loss",
+    "n_features", "price", "loss", "se", "features", "params", "test_loss", "search_loss",
+    "all_features_loss", "f_test_loss", "constant_loss",
 )  # fmt: skip
 
 

@@ -18,6 +18,8 @@ from searchfs._utils.arrays import Floats, Ints
 PART_SECONDS, SHORTEST_PART, LONGEST_PART = 0.25, 16, 4_096
 # Evaluations that may go to other settings: for each subset that is scored, and at first, for each setting.
 CREDIT_EACH, FIRST_CREDIT = 1.0, 2
+# Calling an engine at all takes about this long, which counts as so many evaluations, at most.
+CALL_SECONDS, MOST_FOR_A_CALL = 4e-4, 100
 # How much of the greatest recent gain from tuning is still expected after one more subset has been tuned.
 GAIN_DECAY = 0.9
 N_SWEPT = 2
@@ -75,7 +77,8 @@ class PartlyTuned(Layer):
         self.nearly_exact = bool(tuner.cost) and all(one.exact or one.nearly_exact for one in tuner.fastest)
         self._settings: dict[int, int] = {}
         self._records: dict[int, float] = {}
-        self._credit, self._gain = FIRST_CREDIT * float(len(tuner.fastest)), 0.0
+        self._call = min(CALL_SECONDS / (tuner.cost or math.inf), MOST_FOR_A_CALL)
+        self._credit, self._gain = (FIRST_CREDIT + self._call) * len(tuner.fastest), 0.0
 
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         start = 0
@@ -109,7 +112,7 @@ class PartlyTuned(Layer):
     def _fill_part(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         tuner, n_settings = self._tuner, len(self._tuner.fastest)
         is_new = np.isnan(losses).all(axis=1)
-        self._credit += CREDIT_EACH * np.isnan(losses).sum() / self.n_folds
+        self._credit += CREDIT_EACH * (np.isnan(losses).sum() / self.n_folds + self._call)
         settings = np.array(list(map(self._setting_for, batch.sizes)))
         for setting in set(settings.tolist()):
             places = np.flatnonzero(settings == setting)
@@ -136,10 +139,11 @@ class PartlyTuned(Layer):
             behind = means - np.array(list(map(lowest.__getitem__, sizes)))
         order = np.argsort(behind, kind="stable")[: np.count_nonzero(np.isfinite(means))]
         each = max(len(tuner.fastest) - 1, 1)
-        tuned = order[behind[order] <= self._gain][: int(self._credit // each)]
-        self._credit -= each * len(tuned)
-        if len(tuned):
-            yield from tuner.tune(batch.take(tuned.tolist()), settings[tuned], known[tuned])
+        tuned = order[behind[order] <= self._gain][: max(int(self._credit / each - self._call), 0)]
+        if not len(tuned):
+            return
+        self._credit -= each * (len(tuned) + self._call)
+        yield from tuner.tune(batch.take(tuned.tolist()), settings[tuned], known[tuned])
         changed = {}
         for place in tuned.tolist()[::-1]:
             best, size = tuner.best(batch[place]), sizes[place]
@@ -151,8 +155,8 @@ class PartlyTuned(Layer):
         for size, setting in changed.items():
             others = order[len(tuned) :]
             others = others[(batch.size_array[others] == size) & (settings[others] != setting)]
-            others = np.sort(others[: max(int(self._credit), 0)])
-            self._credit -= len(others)
+            others = np.sort(others[: max(int(self._credit + len(batch) / 2), 0)])
+            self._credit -= len(others) + self._call * bool(len(others))
             yield from self._try(setting, batch, others, range(self.n_folds), losses, settings)
 
     def _try(
