@@ -2,13 +2,27 @@
 
 import inspect
 import re
+from abc import ABCMeta
 from functools import cached_property
 from pathlib import Path
 
 import searchfs
+import searchfs.toolkit
+from searchfs._core.archive import Archive
+from searchfs._core.space import Space
 
 PAGE = Path(__file__).with_name("api.md")
-MODULES = [searchfs, searchfs.strategies, searchfs.stop, searchfs.testing, searchfs.plotting]
+MODULES = [
+    searchfs,
+    searchfs.strategies,
+    searchfs.stop,
+    searchfs.constraints,
+    searchfs.testing,
+    searchfs.plotting,
+    searchfs.toolkit,
+]
+# Users get these, and do not make them.
+HANDED_OUT = {"Archive", "Assessment", "Comparison", "Result", "Run", "Space"}
 
 
 def markdown(docstring):
@@ -39,9 +53,11 @@ def members(kind):
     for name, member in vars(kind).items():
         is_property = isinstance(member, property | cached_property)
         if not name.startswith("_") and (is_property or inspect.isfunction(member)) and member.__doc__:
-            yield item(
-                name if is_property else signature(name, member),
-                " ".join(markdown(inspect.getdoc(member)).split()),
+            text, _, details = markdown(inspect.getdoc(member)).partition("\n\n**")
+            yield item(name if is_property else signature(name, member), " ".join(text.split()))
+            # A parameter that has only a type adds nothing to the signature.
+            yield from (
+                f"  {line}" for line in details.splitlines() if line.startswith("- ") and ": " in line
             )
 
 
@@ -49,10 +65,12 @@ def page():
     parts = ["# API reference", "Written from the docstrings by `python docs/make_api.py`."]
     for module in MODULES:
         parts.append(f"## {module.__name__}")
-        for name in module.__all__:
-            if not inspect.ismodule(value := getattr(module, name)):
-                is_handed_out = name in ("Assessment", "Comparison", "Result", "Run")
-                parts += [f"### {name}"] + [f"`{signature(name, value)}`"] * (not is_handed_out)
+        values = {name: getattr(module, name) for name in module.__all__}
+        if module is searchfs:
+            values |= {kind.__name__: kind for kind in (Archive, Space)}
+        for name, value in values.items():
+            if inspect.isfunction(value) or type(value) in (type, ABCMeta):
+                parts += [f"### {name}"] + [f"`{signature(name, value)}`"] * (name not in HANDED_OUT)
                 parts.append(markdown(inspect.getdoc(value)))
                 if inspect.isclass(value) and (listed := "\n".join(members(value))):
                     parts.append(f"**Members**\n\n{listed}")

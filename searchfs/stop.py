@@ -44,18 +44,33 @@ class Criterion:
         return False
 
     def reason(self, run: Run) -> str | None:
-        """Its name, if it fires."""
+        """Its name, if it fires.
+
+        Parameters
+        ----------
+        run : Run
+        """
         return self.name if self(run) else None
 
     def progress(self, run: Run) -> float | None:
-        """From 0 to 1, if the end can be foreseen."""
+        """From 0 to 1, if the end can be foreseen.
+
+        Parameters
+        ----------
+        run : Run
+        """
         return None
 
     def budget(self, run: Run) -> Budget:
         return Budget()
 
     def out_of_time(self, run: Run) -> bool:
-        """Whether to stop in the middle of a batch."""
+        """Whether to stop in the middle of a batch.
+
+        Parameters
+        ----------
+        run : Run
+        """
         return False
 
     def __or__(self, other: Callable[[Run], bool]) -> "Criterion":

@@ -1,6 +1,7 @@
 """The code in the README, the manual and the docstrings runs, and their links lead somewhere."""
 
 import doctest
+import inspect
 import re
 import runpy
 from pathlib import Path
@@ -43,3 +44,13 @@ def test_the_reference_is_current_and_its_examples_hold():
     outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, names, "api", None, 0))
     assert outcome.attempted
     assert not outcome.failed
+
+
+def test_every_public_callable_describes_its_parameters():
+    maker = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    public = [getattr(module, name) for module in maker["MODULES"] for name in module.__all__]
+    functions = [one for one in public if inspect.isfunction(one)]
+    classes = [one for one in public if inspect.isclass(one) and one.__module__.startswith("searchfs")]
+    functions += [one for one in classes if one.__name__ not in maker["HANDED_OUT"]]
+    taking = [one for one in functions if inspect.signature(one).parameters]
+    assert [one.__name__ for one in taking if "\nParameters\n" not in inspect.getdoc(one)] == []

@@ -1,4 +1,5 @@
 import os
+import pickle
 import runpy
 import subprocess
 import sys
@@ -56,3 +57,11 @@ print(*result.features)
     # The best subset of this size, which forward selection misses.
     assert output.split() == ["sex", "bmi", "bp", "s3", "s5"]
     assert "beam" not in searchfs.list_strategies()
+
+
+def test_the_scorecard_keeps_its_budget_and_its_rules(monkeypatch):
+    names = run_example(monkeypatch, "priced_scorecard.py")
+    front = names["result"].front
+    assert front["price"].tolist() == list(map(names["price"], front["features"]))
+    assert front["price"].max() <= 5
+    assert b"searchfs" not in pickle.dumps(names["scorecard"])

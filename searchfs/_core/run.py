@@ -168,11 +168,21 @@ class Run:
         return self.space.n_subsets <= min(LONGEST_SWEEP, self.evals_left) and self._state.sweep is not None
 
     def evaluate(self, subsets: Subsets) -> Floats:
-        """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free."""
+        """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free.
+
+        Parameters
+        ----------
+        subsets : iterable of subsets
+        """
         return self.archive.losses(self._submit(self.space.as_batch(subsets)))
 
     def evaluate_masks(self, matrix: Any) -> Floats:
-        """``evaluate`` for a subsets x features matrix of booleans, or of 0 and 1."""
+        """``evaluate`` for a subsets x features matrix of booleans, or of 0 and 1.
+
+        Parameters
+        ----------
+        matrix : array-like
+        """
         masks = np.asarray(matrix)
         if masks.ndim != 2 or masks.shape[1] != self.space.n_features or not np.isin(masks, (0, 1)).all():
             raise ValueError(
@@ -182,17 +192,31 @@ class Run:
         return self.evaluate(Batch([tuple(mask.nonzero()[0].tolist()) for mask in masks]))
 
     def additions(self, subset: Iterable[int]) -> Floats:
-        """The losses of ``space.additions(subset)``: one for each absent feature, in order."""
+        """The losses of ``space.additions(subset)``: one for each absent feature, in order.
+
+        Parameters
+        ----------
+        subset : iterable of int
+        """
         return self.evaluate(self.space.additions(subset))
 
     def removals(self, subset: Iterable[int]) -> Floats:
-        """The losses of ``space.removals(subset)``: one for each present feature, in order."""
+        """The losses of ``space.removals(subset)``: one for each present feature, in order.
+
+        Parameters
+        ----------
+        subset : iterable of int
+        """
         return self.evaluate(self.space.removals(subset))
 
     def best_of(self, subsets: Subsets) -> Subset:
         """The lowest loss; among ties the smaller subset, then the earlier. It races if racing is on.
 
         Under rules, if some of the subsets keep them, the others are not scored.
+
+        Parameters
+        ----------
+        subsets : iterable of subsets
         """
         batch = self.space.as_batch(subsets)
         if not len(batch):
@@ -205,6 +229,10 @@ class Run:
         """The subsets that stay closest to the front fold after fold, and their losses on all folds.
 
         With racing off, all of them survive.
+
+        Parameters
+        ----------
+        subsets : iterable of subsets
         """
         batch = self.space.as_batch(subsets)
         rows = self._submit(batch, race=self.racing, against_front=True)
@@ -217,6 +245,10 @@ class Run:
         """How much the model relies on each feature of ``subset``, judged on training rows.
 
         Where there is no model, it is the loss without that feature.
+
+        Parameters
+        ----------
+        subset : iterable of int
         """
         subset = self.space.checked(subset)
         self._raise_if_stopped()
@@ -224,7 +256,12 @@ class Run:
         return self.removals(subset) if values is None else self._by_feature(subset, values)
 
     def model_importances(self, subset: Iterable[int]) -> Floats | None:
-        """The model's own weights or importances, from a single fit; None if it has neither."""
+        """The model's own weights or importances, from a single fit; None if it has neither.
+
+        Parameters
+        ----------
+        subset : iterable of int
+        """
         subset = self.space.checked(subset)
         self._raise_if_stopped()
         values = self._state.model_importances(self.space.columns(subset))
@@ -259,7 +296,12 @@ class Run:
             self._end_batch()
 
     def recommend(self, subset: Iterable[int]) -> None:
-        """Make a subset that was scored this strategy's answer, which ``select="auto"`` takes if feasible."""
+        """Make a subset that was scored this strategy's answer, which ``select="auto"`` takes if feasible.
+
+        Parameters
+        ----------
+        subset : iterable of int
+        """
         if (subset := self.space.checked(subset)) not in self.archive:
             raise ValueError(f"recommend takes a subset that has been evaluated; got {subset}.")
         self._state.recommended = subset

@@ -36,11 +36,21 @@ class Strategy:
         raise NotImplementedError
 
     def planned_evals(self, run: Run) -> int | None:
-        """About how many evaluations it takes to its natural end; None if it has none."""
+        """About how many evaluations it takes to its natural end; None if it has none.
+
+        Parameters
+        ----------
+        run : Run
+        """
         return None
 
     def default_budget(self, run: Run) -> int:
-        """Its evaluations, if it has no natural end and the user gave no stop criterion."""
+        """Its evaluations, if it has no natural end and the user gave no stop criterion.
+
+        Parameters
+        ----------
+        run : Run
+        """
         return DEFAULT_BUDGET
 
 

@@ -55,6 +55,11 @@ def register_strategy(name: str) -> Callable[[Plugin], Plugin]:
     """Register ``f(run)``, or a class whose instances are such callables, as a strategy.
 
     Registering a name again replaces it.
+
+    Parameters
+    ----------
+    name : str
+        Case, ``-`` and ``_`` do not count.
     """
     return STRATEGIES.register(name)
 
@@ -64,6 +69,11 @@ def register_warm_start(name: str) -> Callable[[Plugin], Plugin]:
 
     It returns a score for each column, or a frame with the columns ``score`` and ``keep``.
     It also gets ``estimator`` if it names that parameter.
+
+    Parameters
+    ----------
+    name : str
+        Case, ``-`` and ``_`` do not count.
     """
     return WARM_STARTS.register(name)
 
