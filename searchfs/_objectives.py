@@ -18,6 +18,7 @@ from searchfs._evaluation.refit import Fitter
 from searchfs._evaluation.settings import Setting, with_setting
 from searchfs._execution.backends import is_parallel
 from searchfs._execution.importances import WithImportances
+from searchfs._execution.journal.fingerprint import fingerprint
 from searchfs._execution.journal.journaled import Journaled, JournalSection
 from searchfs._execution.workers import Workers
 from searchfs._pipelines.columnwise import split_pipeline
@@ -45,7 +46,9 @@ class Objectives:
         if journal is not None:
             self._section = stack.enter_context(closing(JournalSection.of_problem(journal, problem)))
         self._problem, self._n_jobs, self._stack = problem, n_jobs, stack
-        self._engine, self._setting = engine, Setting()
+        self._engine = engine
+        # What tells these losses from those of other settings, in a shared journal.
+        self._setting = ""
         self.fitter = Fitter(problem.single_threaded() if is_parallel(n_jobs) else problem)
         self.failures = Failures()
         self.why_refitted = "engine='refit' was asked for"
@@ -56,7 +59,8 @@ class Objectives:
             return self
         problem = with_setting(self._problem, setting)
         other = Objectives(problem, self._engine, self._n_jobs, None, self._stack)
-        other._section, other._setting = self._section, setting
+        if self._section is not None:
+            other._section, other._setting = self._section, fingerprint(setting)
         parts, model = problem.estimator.get_params(deep=True), split_pipeline(problem.estimator)[1]
         owners = (parts.get(key.rpartition("__")[0], problem.estimator) for key in setting)
         if self._engine == "auto" and all(owner is model for owner in owners) and not names_columns(model):

@@ -14,6 +14,7 @@ from searchfs._evaluation.evaluators import Holdout, InSample, Split, choose_eva
 from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.problem import Params, Problem, is_estimator_function, make_problem
 from searchfs._evaluation.refit import Fitter, fit_model
+from searchfs._evaluation.settings import estimator_with, with_setting
 from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.seeding import seeded
 from searchfs._results.display import result_page
@@ -72,20 +73,35 @@ class Result(Stored, Displayed):
         return np.isin(np.arange(len(self.record.setup.labels)), self.columns)
 
     @property
+    def price(self) -> float:
+        """The chosen subset's price; without ``prices``, its size."""
+        return float(self.record.history.prices[self.row] if self.record.space.is_priced else self.n_features)
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """The chosen subset's best setting of ``tune``; empty without a grid."""
+        return self.record.setting(self.row)
+
+    @property
+    def metrics(self) -> pd.Series:
+        """The chosen subset's value of each metric in ``report``; NaN for a later choice off the front."""
+        return pd.Series(self.record.metrics(self.row), dtype=np.float64)
+
+    @property
     def folds(self) -> list[Split]:
         """The training and scored row positions. A given validation set is numbered after the last row."""
         return self.record.setup.folds
 
     @property
     def estimator(self) -> Any:
-        """An unfitted clone of the estimator, with the seeds that it had in the search.
+        """An unfitted clone of the estimator, with ``best_params`` and the seeds that it had in the search.
 
         Where a function makes the estimator, it is the one for ``features``.
         """
         setup = self.record.setup
-        if is_estimator_function(setup.estimator):
-            return seeded(setup.estimator(list(self.features)), setup.seed)
-        return clone(setup.estimator)
+        if is_estimator_function(estimator := setup.estimator):
+            estimator = seeded(estimator(list(self.features)), setup.seed)
+        return estimator_with(estimator, self.best_params, setup.seed) if setup.grid else clone(estimator)
 
     @cached_property
     def by_size(self) -> pd.DataFrame:
@@ -94,7 +110,7 @@ class Result(Stored, Displayed):
 
     @cached_property
     def front(self) -> pd.DataFrame:
-        """The rows of ``by_size`` that beat every smaller subset."""
+        """The subsets that beat every smaller one, or with ``prices``, every cheaper one."""
         return self.record.frame(self.record.front.rows())
 
     @cached_property
@@ -152,7 +168,9 @@ class Result(Stored, Displayed):
         problem = self._problem(X, y, InSample(), sample_weight, params, groups)
         setup = self.record.setup
         keep = KeepColumns(list(setup.labels), list(self.columns), setup.named).fit(problem.table.data)
-        return Pipeline([("select", keep), ("model", fit_model(problem, self.columns))])
+        return Pipeline(
+            [("select", keep), ("model", fit_model(with_setting(problem, self.best_params), self.columns))]
+        )
 
     def test(
         self,
@@ -179,12 +197,16 @@ class Result(Stored, Displayed):
             The scored rows, and their weights.
         """
         holdout = Holdout(X=X_test, y=y_test, sample_weight=test_weight)
-        fitter = Fitter(problem := self._problem(X_train, y_train, holdout, sample_weight, params, groups))
-        rows = self.record.front.rows().tolist()
-        losses = {row: fitter(self.record.columns(row), 0) for row in dict.fromkeys([*rows, self.row])}
+        problem = self._problem(X_train, y_train, holdout, sample_weight, params, groups)
+        record, rows = self.record, self.record.front.rows().tolist()
+        losses = {
+            row: Fitter(with_setting(problem, record.setting(row)))(record.columns(row), 0)
+            for row in dict.fromkeys([*rows, self.row])
+        }
         tested = self.front.assign(test_loss=[losses[row] for row in rows])
-        tested.attrs |= {"chosen": (self.n_features, self.loss), "chosen_test_loss": float(losses[self.row])}
+        tested.attrs |= {"chosen": (self.price, self.loss), "chosen_test_loss": float(losses[self.row])}
         tested.attrs["test_constant_loss"] = float(constant_losses(problem)[0])
+        tested.attrs["test_perfect_loss"] = problem.metric.perfect_loss
         return tested
 
     def explain(
@@ -201,8 +223,8 @@ class Result(Stored, Displayed):
     ) -> pd.DataFrame:
         """What each feature adds to the chosen subset, on the search's own folds.
 
-        Every loss is the real estimator's. Size bounds and ``fixed`` do not apply, and screened columns are
-        left out.
+        Every loss is the real estimator's. Bounds, constraints and ``fixed`` do not apply, ``best_params``
+        stay as they are, and screened columns are left out.
 
         Parameters
         ----------
@@ -247,7 +269,7 @@ class Result(Stored, Displayed):
         has_rows = isinstance(given, Holdout) and given.X is not None
         rows = given if has_rows else InSample(self.record.setup.criterion)
         problem = self._problem(X, y, rows, sample_weight, params, groups)
-        return explanation(self.record, self.row, problem, exhaustive, n_jobs)
+        return explanation(self.record, self.row, with_setting(problem, self.best_params), exhaustive, n_jobs)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The front with its standard errors, the other subsets behind it, and the chosen point.
@@ -257,7 +279,7 @@ class Result(Stored, Displayed):
         ax : matplotlib Axes, optional
         """
         return plotting.plot_front(
-            self.front, self.record.history_frame(names=False), (self.n_features, self.loss), ax=ax
+            self.front, self.record.history_frame(names=False), (self.price, self.loss), ax=ax
         )
 
     def plot_progress(self, ax: "Axes | None" = None) -> "Axes":

@@ -1,7 +1,8 @@
 """What the outer folds say together."""
 
 import math
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from searchfs._results.names import FeatureNames
 from searchfs._results.record import Setup
 from searchfs._search.features import Features
 from searchfs._utils.arrays import Bools, Floats
-from searchfs._utils.display import Abridged, Displayed, Page, count, measured, name_list, number
+from searchfs._utils.display import Abridged, Displayed, Page, count, measured, name_list, number, shortened
 from searchfs._utils.storage import Stored
 from searchfs.result import Result
 
@@ -34,6 +35,8 @@ class OuterFold(NamedTuple):
     f_test_loss: float
     # Indexed by a limit on the size, for the largest subset within it.
     by_size: pd.DataFrame
+    # Further columns of by_fold: reported metrics, the price, tuned parameters.
+    extras: dict[Any, Any]
 
 
 class Assessment(Stored, Displayed):
@@ -49,7 +52,8 @@ class Assessment(Stored, Displayed):
         Held-out baselines: every column; as many features as were chosen, by the F-test; the best constant
         prediction. NaN where one does not apply or cannot be fitted.
     by_fold : DataFrame
-        All of those for each outer fold, with its ``n_features`` and ``features``.
+        All of those for each outer fold, with its ``n_features`` and ``features``, each metric of
+        ``report``, and any ``price`` and ``params``.
     by_size : DataFrame
         ``n_features``, ``loss``, ``se``, ``search_loss``. A search with no subset of a size gives its next
         smaller one.
@@ -65,10 +69,18 @@ class Assessment(Stored, Displayed):
     """
 
     _records: ClassVar = {"_setup": Setup}
+    _reported: Sequence[Any] = ()
 
     def __init__(
-        self, result: Result, setup: Setup, features: Features, folds: list[OuterFold], constant: Floats
+        self,
+        result: Result,
+        setup: Setup,
+        features: Features,
+        folds: list[OuterFold],
+        constant: Floats,
+        reported: Sequence[Any],
     ) -> None:
+        self._reported = reported
         self.result, self.folds, self._setup = result, setup.folds, setup
         self._n_features = len(features.fixed) + len(features.free)
         by_fold = pd.DataFrame({name: [getattr(fold, name) for fold in folds] for name in LOSSES})
@@ -78,6 +90,7 @@ class Assessment(Stored, Displayed):
         self.se = float(by_fold["loss"].sem())
         by_fold["n_features"] = [fold.n_features for fold in folds]
         by_fold["features"] = [result.record.names(fold.columns) for fold in folds]
+        by_fold = by_fold.join(pd.DataFrame([fold.extras for fold in folds]))
         self.by_fold = setup.stamp(by_fold.rename_axis("fold"))
         self.by_size = setup.stamp(_by_size(folds))
         chosen = np.array([np.isin(np.arange(len(setup.labels)), fold.columns) for fold in folds])
@@ -87,6 +100,13 @@ class Assessment(Stored, Displayed):
         frequency = pd.Series(chosen[:, first_columns].mean(axis=0), labels, name="frequency")
         self.frequency = frequency.sort_values(ascending=False, kind="stable")
         self.stability = nogueira(chosen[:, [unit[0] for unit in features.free]])
+
+    @property
+    def metrics(self) -> pd.Series:
+        """The held-out mean of each metric in ``report``, or else of the search's, in its natural sign."""
+        if not self._reported:
+            return pd.Series({self._setup.metric_name: self._setup.sign * self.loss})
+        return self.by_fold[list(self._reported)].mean(skipna=False)
 
     @property
     def verdict(self) -> str:
@@ -162,6 +182,9 @@ class Assessment(Stored, Displayed):
             ("Most chosen", often),
             ("On all rows", FeatureNames(result.record).listed(opening, result.columns)),
         ]
+        if others := [self.by_fold[name] for name in self._reported[1:]]:
+            also = (f"{shortened(one.name)} {measured(one.mean(), one.sem())}" for one in others)
+            facts.insert(0, ("Also held out", "; ".join(also)))
         if math.isfinite(self.stability):
             facts.insert(
                 3, ("Stability", f"{number(self.stability, 2)} (1 is the same every time, 0 is chance)")

@@ -45,8 +45,9 @@ def result_page(record: SearchRecord, chosen: int) -> Page:
             ("Search", search),
             ("Engine", f"none: refitted, because {reason}" if reason else record.engine),
         ]
-    facts += [*_screens(record), *_failures(record)]
-    header = ["", "size", shortened(setup.metric_name), "features, new ones first"]
+    facts += [*_options(record, chosen), *_screens(record), *_failures(record)]
+    metrics = map(shortened, [setup.metric_name, *record.metrics(chosen)])
+    header = ["", "size", *["price"] * record.space.is_priced, *metrics, "features, new ones first"]
     return Page(names.listed(f"{kept}: ", columns), facts, header, list(_front_rows(record, names, chosen)))
 
 
@@ -88,6 +89,14 @@ def _caution(record: SearchRecord, chosen: int, loss: float) -> str:
     )
 
 
+def _options(record: SearchRecord, chosen: int) -> Iterator[tuple[str, str]]:
+    if record.space.is_priced:
+        yield "Price", f"{record.history.prices[chosen]:,g}; all columns cost {record.setup.full_price:,g}"
+    if record.setup.grid:
+        setting = ", ".join(f"{key}={shortened(value, 60)}" for key, value in record.setting(chosen).items())
+        yield "Tuned", f"{setting or 'the estimator as given'}, of {count(len(record.setup.grid), 'setting')}"
+
+
 def _screens(record: SearchRecord) -> Iterator[tuple[str, str]]:
     for screen, group in groupby(record.screened, itemgetter("screen")):
         records = list(group)
@@ -115,6 +124,8 @@ def _front_rows(record: SearchRecord, names: FeatureNames, chosen: int) -> Itera
     for row, size, loss, error in zip(rows.tolist(), *record.points(rows), strict=True):
         columns, note = set(record.columns(row)), " (behind the front)" * (is_behind and row == chosen)
         features = names.of((*sorted(columns - before), *sorted(columns & before)))
-        value = measured(record.setup.sign * loss, error)
-        yield [">" * (row == chosen), f"{size:,}", value, name_list(features, 55 - len(note)) + note]
+        values = [f"{record.history.prices[row]:,g}"] * record.space.is_priced
+        values += [measured(record.setup.sign * loss, error), *map(number, record.metrics(row).values())]
+        room = max(55 - len(note) - 10 * (len(values) - 1), 20)
+        yield [">" * (row == chosen), f"{size:,}", *values, name_list(features, room) + note]
         before = before if note else columns

@@ -132,22 +132,26 @@ class SearchRecord:
     def frame(self, rows: Ints) -> pd.DataFrame:
         frame = self._frame(rows, *self.points(rows)[1:])
         for name in next(iter(self.reported.values()), ()):
-            values = [self.reported.get(row, {}).get(name, math.nan) for row in rows.tolist()]
+            values = [self.metrics(row)[name] for row in rows.tolist()]
             frame.insert(frame.columns.get_loc("features"), name, values)
         if self.setup.grid:
             frame["params"] = list(map(self.setting, rows.tolist()))
         return frame
+
+    def metrics(self, row: int) -> dict[Hashable, float]:
+        return self.reported.get(row) or dict.fromkeys(next(iter(self.reported.values()), ()), math.nan)
 
     def setting(self, row: int) -> dict[str, Any]:
         """The tuned parameters of a row that can be an answer."""
         return dict(self.setup.grid[self.setup.settings[self.columns(row)]]) if self.setup.grid else {}
 
     def history_frame(self, names: bool = True) -> pd.DataFrame:
-        """Without ``names`` it takes far less time and memory."""
+        """For plots it has ``feasible`` in place of the names, which take far more time and memory."""
         history = self.history
         frame = self._frame(
             np.arange(len(history)), history.losses, standard_errors(history.fold_losses), names
         )
+        frame = frame if names else frame.assign(feasible=history.feasible)
         return frame.assign(status=np.array([one.name.lower() for one in Status], object)[history.status])
 
     def _sizes(self, rows: Ints) -> Ints:

@@ -46,6 +46,9 @@ def _setup(pickled: bytes) -> dict[str, Any]:
     setup: dict[str, Any] = cloudpickle.loads(pickled)
     # The name is all that this format kept of the metric's direction.
     is_score = setup["sign"] < 0 and "greater_is_better=False" not in setup["metric_name"]
+    # Models that are fitted for other class shares have another default now.
+    if setup["measure"] == (None, None) and setup["metric_name"] == "brier_score":
+        setup["measure"] = ("neg_brier_score", None)
     code = {name: cloudpickle.dumps(setup[name]) for name in ("estimator", "measure")}
     criterion = {"AIC": "aic", "BIC": "bic"}.get(setup["metric_name"])
     return setup | code | {"perfect_loss": -1.0 if is_score else 0.0, "criterion": criterion}

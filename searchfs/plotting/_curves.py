@@ -53,11 +53,11 @@ def _limit_losses(ax: "Axes", best: float, worst: float, sign: int) -> None:
 def plot_front(
     front: pd.DataFrame,
     history: pd.DataFrame | None = None,
-    chosen: tuple[int, float] | None = None,
+    chosen: tuple[float, float] | None = None,
     *,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """A front with its standard errors.
+    """A front with its standard errors, against the price if it has one and else the size.
 
     Parameters
     ----------
@@ -66,14 +66,15 @@ def plot_front(
         and so is the chosen subset that such a frame notes.
     history : DataFrame, optional
         As ``Result.history``: the other subsets, drawn behind the front.
-    chosen : (int, float), optional
-        The size and loss of a point to mark.
+    chosen : (float, float), optional
+        The size or price, and the loss, of a point to mark.
     ax : Axes, optional
         Where to draw; by default a new figure.
     """
     require("front", front, "n_features", "loss")
     ax, sign = axes(ax), _metric(front)[1]
-    sizes, losses = front["n_features"], front["loss"]
+    across = "price" if "price" in front else "n_features"
+    sizes, losses = front[across], front["loss"]
     errors = front["se"].fillna(0) if "se" in front else 0 * losses
     ax.step(sizes, sign * losses, where="post", color=MAIN, linewidth=1.2)
     bars = ax.errorbar(sizes, sign * losses, errors, fmt="o", color=MAIN, markersize=4.5, elinewidth=0.8)
@@ -93,20 +94,24 @@ def plot_front(
         is_behind = not ((sizes == chosen[0]) & np.isclose(losses, chosen[1], rtol=1e-12, atol=0)).any()
         if is_behind:
             ax.plot(chosen[0], sign * chosen[1], "o", color=ACCENT, markersize=4.5)
-        handles[f"chosen: {count(chosen[0], 'feature')}" + ", behind the front" * is_behind] = ring[0]
+        where = f"price {chosen[0]:,g}" if across == "price" else count(int(chosen[0]), "feature")
+        handles[f"chosen: {where}" + ", behind the front" * is_behind] = ring[0]
         largest, in_view = max(largest, chosen[0]), [*in_view, chosen[1]]
     if history is not None:
-        near = _scored(history).query(f"{sizes.min()} <= n_features <= {1.3 * largest + 2}")
-        handles["other subsets"] = _scatter(ax, near["n_features"], sign * near["loss"])
+        near = _scored(history)
+        near = near[near[across].between(sizes.min(), 1.3 * largest + 2 * (across != "price"))]
+        handles["other subsets"] = _scatter(ax, near[across], sign * near["loss"])
         _limit_losses(ax, np.nanmin(in_view), np.nanmax([*in_view, near["loss"].quantile(0.75)]), sign)
-    whole_ticks(ax, largest > WIDEST_LINEAR * sizes.min())
-    label_axes(ax, "features", _metric(front)[0] if "test_loss" in front else _search_label(front))
+    if across != "price":
+        whole_ticks(ax, largest > WIDEST_LINEAR * sizes.min())
+    metric = _metric(front)[0] if "test_loss" in front else _search_label(front)
+    label_axes(ax, "price" if across == "price" else "features", metric)
     legend(ax, handles, "upper right" if sign > 0 else "lower right")
     return ax
 
 
 def plot_progress(history: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
-    """Each evaluation's loss in order, and the best so far among the sizes that may be answers.
+    """Each evaluation's loss in order, and the best so far among the subsets that may be answers.
 
     Parameters
     ----------
@@ -119,9 +124,8 @@ def plot_progress(history: pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     ax, sign = axes(ax), _metric(history)[1]
     scored = _scored(history)
     order, losses = scored.index + 1, scored["loss"]
-    best = (
-        losses.where(scored["n_features"].between(*history.attrs.get("sizes", (0, np.inf)))).cummin().ffill()
-    )
+    allowed = scored.get("feasible", scored["n_features"].between(*history.attrs.get("sizes", (0, np.inf))))
+    best = losses.where(allowed).cummin().ffill()
     handles = {
         "best so far": ax.step(order, sign * best, where="post", color=MAIN)[0],
         "each subset": _scatter(ax, order, sign * losses),
