@@ -13,6 +13,7 @@ from common import header, load, row, seconds
 from lightgbm import LGBMClassifier
 from mlxtend.feature_selection import ExhaustiveFeatureSelector
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -25,7 +26,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR, LinearSVC
 from threadpoolctl import threadpool_limits
 
 import searchfs
@@ -90,6 +91,22 @@ def sequential(name, model, data, scoring, size, variants=({},), strategy="sfs")
         report(job, peer_seconds, our_seconds, f"{shared} of {size} features the same")
 
 
+def sampled(name, model, data, scoring, size, n_sampled):
+    """For a peer that would take minutes: its `cross_val_score` on an even sample of our subsets."""
+    X, y = table(data)
+    X, y = np.asarray(X), np.asarray(y)
+    our_seconds, result = ours(model, X, y, "sfs", scoring=scoring, n_features=size)
+    places = ((np.arange(n_sampled) + 0.5) * result.n_evals / n_sampled).astype(int)
+    sample = [[int(label[1:]) for label in kept] for kept in result.history["features"].iloc[places]]
+
+    def loop():
+        return [cross_val_score(model, X[:, kept], y, cv=5, scoring=scoring) for kept in sample]
+
+    peer_seconds = seconds(loop, repeats=1)[0] * result.n_evals / n_sampled
+    job = f"`sfs` to {size} of {X.shape[1]}, {name}, {data}"
+    report(job, peer_seconds, our_seconds, f"peer scaled from {n_sampled} subsets")
+
+
 def exhaustive():
     X, y = table("communities_crime")
     X = X.iloc[:, :25]
@@ -152,6 +169,7 @@ def and_front(size):
 
 AND_RACING = ({}, {"race": True})
 LOGISTIC, KNN = scaled(LogisticRegression()), scaled(KNeighborsClassifier())
+CALIBRATED = scaled(CalibratedClassifierCV(SVC(), ensemble=False))
 FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
 EXTRA_TREES = ExtraTreesRegressor(25, random_state=0)
 BOOSTER = LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
@@ -168,12 +186,20 @@ FORWARD = {
     "forest": ("random forest", FOREST, "ionosphere", "neg_brier_score", 5, and_front(5)),
     "extra-trees": ("extra trees", EXTRA_TREES, "california_housing", MSE, 4, and_front(4)),
     "lightgbm": ("LightGBM", BOOSTER, "spambase", "roc_auc", 5, AND_RACING),
-    "svc": ("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5, AND_RACING),
+    "svc": ("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5),
+    "svr": ("scaler + SVR", scaled(SVR()), "sonar", MSE, 5),
+    "linear-svc": ("scaler + LinearSVC", scaled(LinearSVC()), "sonar", "roc_auc", 5),
 }
 JOBS = {
     "sbs": partial(sequential, "Ridge", Ridge(), "communities_crime", MSE, 10, strategy="sbs"),
     "exhaustive": exhaustive,
     "nsga2": nsga2,
+    "svc-large": partial(sampled, "scaler + SVC", scaled(SVC()), "spambase", "roc_auc", 5, 10),
+    "svr-large": partial(sampled, "scaler + SVR", scaled(SVR()), "communities_crime", MSE, 5, 20),
+    "linear-svc-large": partial(
+        sampled, "scaler + LinearSVC", scaled(LinearSVC()), "spambase", "roc_auc", 10, 50
+    ),
+    "calibrated": partial(sampled, "scaler + calibrated SVC", CALIBRATED, "sonar", "neg_brier_score", 5, 20),
     "ames": ames,
     "ames-dense": partial(ames, sparse_output=False),
 } | {job: partial(sequential, *arguments) for job, arguments in FORWARD.items()}

@@ -21,6 +21,9 @@ ENGINES = {
     "classifiers.logistic:Logistic": ["sklearn.linear_model.LogisticRegression"],
     "classifiers.bayes:NaiveBayes": ["sklearn.naive_bayes.GaussianNB"],
     "classifiers.discriminant:Discriminant": ["sklearn.discriminant_analysis.LinearDiscriminantAnalysis"],
+    "svm.engine:KernelSVM": ["sklearn.svm.SVC", "sklearn.svm.SVR"],
+    "svm.engine:LinearSVM": ["sklearn.svm.LinearSVC"],
+    "svm.calibrated:CalibratedSVM": ["sklearn.calibration.CalibratedClassifierCV"],
     "neighbours.engine:Neighbours": [
         "sklearn.neighbors.KNeighborsClassifier",
         "sklearn.neighbors.KNeighborsRegressor",
