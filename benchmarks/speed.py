@@ -92,7 +92,7 @@ def sequential(name, model, data, scoring, size, variants=({},), strategy="sfs")
 
 
 def sampled(name, model, data, scoring, size, n_sampled):
-    """For a peer that would take minutes: its `cross_val_score` on an even sample of our subsets."""
+    """The peers' own work, `cross_val_score` on an even sample of our subsets."""
     X, y = table(data)
     X, y = np.asarray(X), np.asarray(y)
     our_seconds, result = ours(model, X, y, "sfs", scoring=scoring, n_features=size)
@@ -187,13 +187,13 @@ FORWARD = {
     "extra-trees": ("extra trees", EXTRA_TREES, "california_housing", MSE, 4, and_front(4)),
     "lightgbm": ("LightGBM", BOOSTER, "spambase", "roc_auc", 5, AND_RACING),
     "svc": ("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5),
-    "svr": ("scaler + SVR", scaled(SVR()), "sonar", MSE, 5),
-    "linear-svc": ("scaler + LinearSVC", scaled(LinearSVC()), "sonar", "roc_auc", 5),
 }
 JOBS = {
     "sbs": partial(sequential, "Ridge", Ridge(), "communities_crime", MSE, 10, strategy="sbs"),
     "exhaustive": exhaustive,
     "nsga2": nsga2,
+    "svr": partial(sampled, "scaler + SVR", scaled(SVR()), "sonar", MSE, 5, 50),
+    "linear-svc": partial(sampled, "scaler + LinearSVC", scaled(LinearSVC()), "sonar", "roc_auc", 5, 50),
     "svc-large": partial(sampled, "scaler + SVC", scaled(SVC()), "spambase", "roc_auc", 5, 10),
     "svr-large": partial(sampled, "scaler + SVR", scaled(SVR()), "communities_crime", MSE, 5, 20),
     "linear-svc-large": partial(

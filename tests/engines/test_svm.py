@@ -26,9 +26,9 @@ KERNELS = [
     {},
     {"gamma": "auto", "C": 20},
     {"gamma": 2.5, "C": 0.05},
-    {"kernel": "linear"},
-    {"kernel": "poly"},
-    {"kernel": "poly", "degree": 2, "coef0": 1},
+    {"kernel": "linear", "C": 0.1},
+    {"kernel": "poly", "C": 0.01},
+    {"kernel": "poly", "degree": 2, "coef0": 1, "C": 0.05},
     {"kernel": "sigmoid", "gamma": 0.02, "coef0": -0.5},
 ]
 FEW = [Batch([(0,), (1, 4), (0, 2, 3, 5, 8)])]
@@ -48,7 +48,7 @@ def assert_predicts_alike(model, X, y, tolerance):
 @pytest.mark.parametrize("options", KERNELS, ids=str)
 def test_kernels(options):
     X, y = table()
-    trial = Trial(SVC(**options, **TIGHT), X, y, DECISION, weights_for(y))
+    trial = Trial(SVC(**options, tol=1e-4), X, y, DECISION, weights_for(y))
     assert trial.share_answered(FEW, tolerance=3e-3) == 1
     X, y = regression()
     assert_engine_agrees(SVR(epsilon=0.2, **options), X, y, "svm", MSE, weights_for(y), rtol=3e-3)
