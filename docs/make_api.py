@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 import searchfs
-import searchfs.toolkit
 from searchfs._core.archive import Archive
 from searchfs._core.space import Space
 
@@ -22,7 +21,7 @@ MODULES = [
     searchfs.toolkit,
 ]
 # Users get these, and do not make them.
-HANDED_OUT = {"Archive", "Assessment", "Comparison", "Result", "Run", "Space"}
+HANDED_OUT = {"Archive", "Assessment", "Benchmark", "Comparison", "Result", "Run", "Space"}
 
 
 def markdown(docstring):

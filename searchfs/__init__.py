@@ -1,12 +1,13 @@
 """Feature-subset search with true losses and a loss-against-size Pareto front."""
 
-from searchfs import constraints, plotting, stop, strategies, testing
+from searchfs import constraints, plotting, stop, strategies, testing, toolkit
 from searchfs._core.run import Run
 from searchfs._evaluation.column_scores import WarmStart
 from searchfs._evaluation.evaluators import CrossValidation, Holdout, InSample
 from searchfs._evaluation.importances import model_importances
 from searchfs._experiments.assess import assess
 from searchfs._experiments.assessment import Assessment
+from searchfs._experiments.benchmark import Benchmark, benchmark
 from searchfs._experiments.compare import compare
 from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import hypervolume
@@ -24,6 +25,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Assessment",
+    "Benchmark",
     "Comparison",
     "CrossValidation",
     "Holdout",
@@ -36,6 +38,7 @@ __all__ = [
     "SubsetSearch",
     "WarmStart",
     "assess",
+    "benchmark",
     "compare",
     "constraints",
     "hypervolume",
@@ -51,6 +54,7 @@ __all__ = [
     "stop",
     "strategies",
     "testing",
+    "toolkit",
 ]
 
 publish(__name__, map(globals().get, __all__))

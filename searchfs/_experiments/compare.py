@@ -2,11 +2,11 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit, train_test_split
 
 from searchfs._core.strategy import DEFAULT_BUDGET
@@ -14,7 +14,7 @@ from searchfs._evaluation.evaluators import CrossValidation, Holdout
 from searchfs._experiments.calls import refuse_leaks, rerun, splitter_of
 from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import Reference, check_reference
-from searchfs._experiments.trial import Trial, run_trial
+from searchfs._experiments.trial import Trial, naming, run_trial
 from searchfs._search.call import Call
 from searchfs._utils.checks import check_number
 from searchfs._utils.warning_state import each_warning_once
@@ -73,29 +73,48 @@ def compare(
     >>> compare(Ridge(), X, y, ["sfs", "random"], max_evals=30, seeds=2).runs["n_evals"].tolist()
     [30, 30, 30, 30]
     """
-    for name, reason in REFUSED.items():
-        if name in options and not (name in ("race", "journal") and not options[name]):
-            raise ValueError(f"compare takes no {name}: {reason}; got {options[name]!r}.")
+    problems = {None: (estimator, X, y)}
+    return run_comparisons("compare", problems, strategies, max_evals, seeds, test_size, reference, options)[
+        None
+    ]
+
+
+def run_comparisons(
+    caller: str, problems: Mapping[Any, Any], strategies: Any, max_evals: int | MaxEvals | None, seeds: Any,
+    test_size: float | None, reference: Reference, options: dict[str, Any],
+) -> dict[Any, Comparison]:  # fmt: skip
+    """Every problem is checked before any run, and the runs of all share the workers."""
     check_reference(reference)
     named, seeds = _named(strategies), _seeds(seeds)
-    call = Call.of("compare", estimator, X, y, **options)
-    n_jobs, progress = call.options.n_jobs, call.options.progress
-    stops = _stops(max_evals, call)
-    call = call.with_options(stop=stops, race=False, n_jobs=1, progress=False)
-    if test_size is not None:
-        refuse_leaks(call, "compare with test_size")
-    repeats = any(isinstance(stop, MaxEvals) and stop.repeats for stop in stops)
-    token, cases = uuid.uuid4(), []
-    for seed in seeds:
-        call = call.with_options(random_state=seed)
-        split = None if test_size is None else call.problem(_test_split(call, test_size))
-        for name, strategy in named.items():
-            trial = Trial(name, split, reference, repeats, token)
-            cases.append((call.with_options(strategy=strategy), trial))
+    cases, units = [], {}
+    for problem, (estimator, X, y, *own) in problems.items():
+        given = options | dict(*own)
+        for name, reason in REFUSED.items():
+            if name in given and not (name in ("race", "journal") and not given[name]):
+                raise ValueError(f"{caller} takes no {name}: {reason}; got {given[name]!r}.")
+        call = Call.of(caller, estimator, X, y, **given)
+        stops, token = _stops(max_evals, call), uuid.uuid4()
+        call = call.with_options(stop=stops, race=False, n_jobs=1, progress=False)
+        if test_size is not None:
+            refuse_leaks(call, f"{caller} with test_size")
+        repeats = any(isinstance(stop, MaxEvals) and stop.repeats for stop in stops)
+        units[problem] = "proposals" if repeats else "distinct subsets"
+        with naming(problem):
+            if test_size is None:
+                call.problem(call.evaluator)
+            for seed in seeds:
+                call = call.with_options(random_state=seed)
+                split = None if test_size is None else call.problem(_test_split(call, test_size))
+                for name, strategy in named.items():
+                    trial = Trial(problem, name, split, reference, repeats, token)
+                    cases.append((call.with_options(strategy=strategy), trial))
     with each_warning_once():
-        runs, curves, setups = zip(*rerun(run_trial, cases, n_jobs, progress), strict=True)
-    unit = "proposals" if repeats else "distinct subsets"
-    return Comparison(pd.DataFrame(runs), pd.concat(curves, ignore_index=True), setups[0], reference, unit)
+        outcomes = iter(rerun(run_trial, cases, options.get("n_jobs"), options.get("progress", "auto")))
+    n_runs = len(seeds) * len(named)
+    return {
+        problem: Comparison(list(islice(outcomes, n_runs)), reference, unit)
+        for problem, unit in units.items()
+    }
 
 
 def _named(strategies: Any) -> dict[Any, Any]:

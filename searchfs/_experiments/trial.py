@@ -3,9 +3,10 @@
 import math
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,12 +32,32 @@ _warmed_up: set[uuid.UUID] = set()
 
 @dataclass(frozen=True)
 class Trial:
+    problem: Any
     name: Any
     # All the rows, with one fold that parts the training rows from the test rows.
     split: Problem | None
     reference: Reference
     counts_repeats: bool
     comparison: uuid.UUID
+
+
+class Outcome(NamedTuple):
+    """A run's row of the table, its anytime curve, its front, and how it was measured."""
+
+    row: dict[str, Any]
+    curve: pd.DataFrame
+    front: pd.DataFrame
+    setup: Setup
+
+
+@contextmanager
+def naming(problem: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if problem is not None:
+            error.add_note(f"This was on the problem {problem!r}.")
+        raise
 
 
 class _Meter:
@@ -61,15 +82,15 @@ def _warm_up(call: Call, comparison: uuid.UUID) -> None:
             ).search()
 
 
-def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, Setup]:
-    """The run's row of the table, its anytime curve, and how it was measured."""
+def run_trial(call: Call, trial: Trial) -> Outcome:
     split, options = trial.split, call.options
     if split is not None:
         call = on_rows(call, split, np.sort(split.folds[0][0]))
     _warm_up(call, trial.comparison)
     meter, started = _Meter(trial.counts_repeats), time.perf_counter()
     try:
-        result = call.with_options(callbacks=[*options.callbacks, meter]).search()
+        with naming(trial.problem):
+            result = call.with_options(callbacks=[*options.callbacks, meter]).search()
     except Exception as error:
         error.add_note(f"This was in the run of {trial.name} with seed {options.random_state}.")
         raise
@@ -77,10 +98,12 @@ def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, S
     measure, front = _Measure(record, trial.reference), record.front.rows()
     names = {"strategy": trial.name, "seed": options.random_state}
     row = names | {"hypervolume": measure(front, record.points(front)[1]), "loss": result.loss}
+    frame = pd.DataFrame([names] * len(front)).join(result.front)
     if split is not None:
         chosen, on_front = models_of(record, [result.row]), models_of(record, front.tolist())
         (test_loss,), losses = true_losses(split, options, chosen, on_front)
         row |= {"test_hypervolume": measure(front, losses, constant_losses(split)[0]), "test_loss": test_loss}
+        frame["test_loss"] = losses
     row |= {
         "n_features": result.n_features,
         "n_proposals": record.n_proposals,
@@ -90,7 +113,7 @@ def run_trial(call: Call, trial: Trial) -> tuple[dict[str, Any], pd.DataFrame, S
     }
     meter.rows.append(len(record.history))
     meter.spent.append(record.n_proposals if trial.counts_repeats else result.n_evals)
-    return row, _curve(record, meter, measure, names), record.setup
+    return Outcome(row, _curve(record, meter, measure, names), frame, record.setup)
 
 
 @dataclass(frozen=True)

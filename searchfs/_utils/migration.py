@@ -6,6 +6,7 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 
 _MODULES = """
     assessment assessment.nested assessment.summary column_scores comparison comparison.area
@@ -39,6 +40,10 @@ def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     state = dict(state)
     if "findings" in state:
         state["record"], state["row"] = _record(vars(state.pop("findings"))), state.pop("_row")
+    if "curves" in state:
+        # A comparison kept no fronts, and its table follows from its runs.
+        state["fronts"] = pd.DataFrame(columns=["strategy", "seed", "n_features", "loss", "se", "features"])
+        del state["table"]
     return state
 
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from searchfs._core.space import WIDEST_START
 from searchfs._core.strategy import Strategy
 from searchfs._utils.checks import check_number
 from searchfs._utils.registry import register_strategy
+from searchfs.strategies._nondominated import Individual, crowded_fronts, fitness_type
 from searchfs.strategies._proposals import first_subsets, several_unseen
 from searchfs.strategies._wide import Widening
 
@@ -26,26 +27,6 @@ EVALS_BY_LOSS = 2_000
 TEXTBOOK_CROSSOVER = 0.9
 # A larger generation is drawn and scored in parts, so that a budget can end it.
 LARGEST_DRAW = 256
-
-
-class Individual(NamedTuple):
-    subset: Subset
-    fitness: Any
-
-
-@cache
-def _fitness_type(n_objectives: int) -> Callable[[tuple[float, ...]], Any]:
-    from deap import base
-
-    class Fitness(base.Fitness):  # type: ignore[misc]
-        weights = (-1.0,) * n_objectives
-        # DEAP reads this in its inner loops, and as a property works it out anew each time.
-        values: tuple[float, ...] = ()
-
-        def __init__(self, values: tuple[float, ...]) -> None:
-            self.values, self.wvalues = values, tuple([-value for value in values])
-
-    return Fitness
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +107,7 @@ class _Genetic(Strategy):
         return several_unseen(run, child, size)
 
     def _scored(self, run: Run, subsets: list[Subset]) -> list[Individual]:
-        fitness = _fitness_type(self.n_objectives)
+        fitness = fitness_type(self.n_objectives)
         survivors, losses = run.race(Batch(subsets))
         prices = run.space.price(Batch(survivors)).tolist()
         return [
@@ -214,10 +195,7 @@ class NSGA2(_Genetic):
         return run.space.repair(flip(subset, flips), run.rng)
 
     def _select(self, individuals: list[Individual]) -> list[Individual]:
-        from deap.tools import emo
-
         ranked: list[Individual] = []
-        for front in emo.sortLogNondominated(individuals, self.population):
-            emo.assignCrowdingDist(front)
+        for front in crowded_fronts(individuals, self.population):
             ranked += sorted(front, key=lambda individual: -individual.fitness.crowding_dist)
         return ranked[: self.population]

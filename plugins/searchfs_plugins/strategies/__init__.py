@@ -1,0 +1,1 @@
+"""Strategies from the literature, written against public names only."""
