@@ -44,7 +44,7 @@ def loss_and_gradient(
         else:
             for row in range(table.shape[2]):
                 loss += weights[block, row] * _log(work[0, row])
-        _add_products(table, block, columns, scores, gradient)
+        add_products(table, block, columns, scores, gradient)
     for label in range(n_scores):
         for j in range(size):
             gradient[label, j] *= scale
@@ -93,7 +93,7 @@ def _many_classes(targets: Floats, weights: Floats, block: int, scores: Floats, 
 
 
 @inlined
-def _add_products(table: Floats, block: int, columns: Ints, errors: Floats, gradient: Floats) -> None:
+def add_products(table: Floats, block: int, columns: Ints, errors: Floats, gradient: Floats) -> None:
     n_scores, size = gradient.shape
     for j in range(0, size, 4):
         # A last group of fewer than four repeats its final column.

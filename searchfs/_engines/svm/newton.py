@@ -6,7 +6,7 @@ the squared hinge has no cap, and with a cap of 1 the loss nears the hinge as th
 
 import numpy as np
 
-from searchfs._engines.classifiers.logistic_loss import _add_products as add_products
+from searchfs._engines.classifiers.logistic_loss import add_products
 from searchfs._engines.classifiers.scores_kernels import combine
 from searchfs._engines.kernels import border
 from searchfs._utils.arrays import Floats, Ints
