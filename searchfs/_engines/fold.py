@@ -14,6 +14,7 @@ from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold
 from searchfs._evaluation.problem import Problem
 from searchfs._metrics.fold_scorer import FoldScorer, encode
+from searchfs._pipelines.columnwise import split_pipeline
 from searchfs._utils.arrays import Array, Floats, Ints
 
 # Training rows that are looked at for repeated values, and columns at a time.
@@ -120,6 +121,14 @@ class Fold:
                 if (np.diff(values, axis=0) <= 1e-13 * np.maximum(-values[0], values[-1])).any():
                     return True
         return False
+
+    def steps_may_shift(self) -> bool:
+        """Whether a step gets a column so far from zero that its centre depends on the order of a sum."""
+        if not split_pipeline(self.problem.estimator)[0]:
+            return False
+        sample = self.problem.table.as_pandas.head(SAMPLED_ROWS).select_dtypes("number").astype(float)
+        spans = sample.max() - sample.min()
+        return bool((sample.abs().max() > 1e7 * spans.where(spans > 0, 1)).any())
 
     def reserve(self, n_bytes: float) -> None:
         """Call before building tables, with their size for this fold."""

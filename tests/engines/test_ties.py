@@ -80,7 +80,15 @@ def test_a_prepared_pipeline_breaks_ties_as_the_whole_does(seed):
     assert_true_losses(result, X, y, "roc_auc")
 
 
-@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Ridge(fit_intercept=False)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearRegression(),
+        Ridge(),
+        Ridge(fit_intercept=False),
+        make_pipeline(StandardScaler(), Ridge(fit_intercept=False)),
+    ],
+)
 @pytest.mark.parametrize(("in_X", "in_y"), [(1e13, 0), (1e10, 0), (0, 1e13), (1e13, 1e13), (1e15, 0)])
 @pytest.mark.filterwarnings("error:Searching again")
 def test_least_squares_at_huge_offsets(model, in_X, in_y):

@@ -95,7 +95,8 @@ class LeastSquares(Engine):
 
     @cached_property
     def rounding_may_show(self) -> bool:
-        return self._has_large_offset or super().rounding_may_show
+        is_shifted = not self._has_intercept and self.fold.steps_may_shift()
+        return self._has_large_offset or is_shifted or super().rounding_may_show
 
     def seconds(self, batch: Batch, size: int) -> float:
         n_new_rows = 1 if batch.base else size
