@@ -6,7 +6,7 @@ A ranking settles long before the weights do, and dummies are always collinear, 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge, lars_path, lars_path_gram
 from sklearn.svm import LinearSVC, LinearSVR
@@ -30,11 +30,11 @@ def _non_zero(weights: Floats) -> pd.DataFrame:
     return pd.DataFrame({"score": weights, "keep": weights > 0})
 
 
-def _entry_penalties(numbers: Design, y: Floats) -> Floats:
-    """The greatest penalty at which each column of the matrix has a weight."""
+def _entries(numbers: Design, y: Floats) -> Floats:
+    """The greatest penalty at which each column has a weight, and its correlation with the residual there."""
     matrix, used = numbers.matrix, np.arange(len(numbers.owner))
+    products = matrix.T @ y
     if sparse.issparse(matrix):
-        products = matrix.T @ y
         used = np.sort(np.argsort(-np.abs(products), kind="stable")[:MOST_IN_GRAM])
         matrix, means = matrix[:, used], numbers.means[used]
         gram = (matrix.T @ matrix).toarray() - len(y) * np.outer(means, means)
@@ -43,25 +43,30 @@ def _entry_penalties(numbers: Design, y: Floats) -> Floats:
         path = lars_path(matrix, y, Gram="auto", method="lasso", max_iter=PATH_STEPS)
     penalties, _, weights = path
     entered = weights != 0
-    entries = np.zeros(len(numbers.owner))
-    entries[used] = np.where(entered.any(axis=1), penalties[entered.argmax(axis=1) - 1], 0)
+    # On the path, each weighted column's mean product with the residual is the penalty.
+    variances = 1 - products[used] @ weights / len(y) - penalties * np.abs(weights).sum(axis=0)
+    knots = np.array([penalties, penalties / np.sqrt(np.maximum(variances, 1e-15))])
+    entries = np.zeros((2, len(numbers.owner)))
+    entries[:, used] = np.where(entered.any(axis=1), knots[:, entered.argmax(axis=1) - 1], 0)
     return entries
 
 
 @supervised("regression")
-def lasso(
-    columns: Columns, target: Target, rng: Generator, *, alpha: float | None = None
-) -> pd.DataFrame | Floats:
-    """L1 least squares (Tibshirani 1996). Without ``alpha``, the penalty at which a column enters."""
+def lasso(columns: Columns, target: Target, rng: Generator, *, alpha: float | None = None) -> pd.DataFrame:
+    """L1 least squares (Tibshirani 1996). Without ``alpha``, the penalty at which a column enters.
+
+    ``p_value`` is then the chance that a column of noise is as correlated with the residual at that point.
+    """
     numbers = design(columns)
     with ignore_warnings(ConvergenceWarning):
         if alpha is not None:
             model = Lasso(alpha, copy_X=False).fit(numbers.matrix, target.values)
             return _non_zero(numbers.norm(model.coef_))
-        entries = _entry_penalties(numbers, target.standardised())
-    score = np.zeros(columns.n_columns)
-    np.maximum.at(score, numbers.owner, entries * target.values.std())
-    return score
+        entries = _entries(numbers, target.standardised())
+    best = np.zeros((columns.n_columns, 2))
+    np.maximum.at(best, numbers.owner, entries.T)
+    p_value = 2 * special.ndtr(-best[:, 1] * np.sqrt(columns.n_rows)) * np.bincount(numbers.owner)
+    return pd.DataFrame({"score": best[:, 0] * target.values.std(), "p_value": np.minimum(p_value, 1)})
 
 
 @supervised("classification")
