@@ -135,6 +135,7 @@ class Result(Stored, Displayed):
         Parameters
         ----------
         rule : str, int or function
+            ``"robust"``, the subset expected to do best on new rows, which may lie behind the front;
             ``"best"``, the lowest loss; ``"one_se"``, the smallest within one standard error of it;
             ``"knee"``, the furthest below the chord between the front's ends; ``"auto"``, the strategy's own
             answer; a size; or a function that takes ``front`` and returns a size, or a row that names a

@@ -44,6 +44,8 @@ class SearchState:
     after_batch: Sequence[Callback] = ()
     after_fit: Sequence[Callback] = ()
     model_importances: Callable[[Subset], Floats | None] = lambda columns: None
+    score_finalists: Callback = lambda run: None
+    n_rows: int = 0
     n_proposals: int = 0
     reserved_seconds: float = 0.0
     recommended: Subset | None = None
@@ -74,6 +76,8 @@ class Run:
     racing : bool
         Whether ``race`` and ``best_of`` drop poor candidates early.
     n_folds : int
+    n_rows : int
+        How many rows the table has; 0 without one.
     cost : float or None
         An engine's rough seconds for one evaluation, from counts. None when each is a real fit.
     turn : named tuple
@@ -93,6 +97,7 @@ class Run:
         self._state, self._loop = state, state.loop
         self.space, self.archive, self.rng = state.loop.space, state.loop.archive, state.rng
         self.cost, self.n_folds = state.loop.objective.cost, state.loop.objective.n_folds
+        self.n_rows = state.n_rows
         self.starts, self.given, self.racing = list(starts), list(given), racing
         self._stop = Criterion() if stop is None else stop
         self._planned_evals, self._idle_calls = planned_evals, 0
@@ -294,6 +299,10 @@ class Run:
             self._loop.score_keeping_records(batch, front)
             state.n_proposals += len(batch)
             self._end_batch()
+
+    def score_finalists(self) -> None:
+        """Score the subsets that ``select="robust"`` wants to compare. They count towards the budget."""
+        self._state.score_finalists(self)
 
     def recommend(self, subset: Iterable[int]) -> None:
         """Make a subset that was scored this strategy's answer, which ``select="auto"`` takes if feasible.

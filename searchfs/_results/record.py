@@ -46,6 +46,9 @@ class Setup:
     # The settings that were tuned over, and the place among them of each confirmed subset's best.
     grid: list[dict[str, Any]] = field(default_factory=list)
     settings: dict[Subset, int] = field(default_factory=dict)
+    # How many rows are scored by a model that was not fitted on them; fewer with unequal weights.
+    n_held_out: float = 0.0
+    classifies: bool = False
 
     def stamp(self, frame: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """Note in a frame's ``attrs`` what its losses mean, for plots and ``hypervolume``."""
@@ -93,6 +96,8 @@ class SearchRecord:
     default_rule: str = "best"
     # The metrics that the user asked to have reported, by row.
     reported: dict[int, dict[Hashable, float]] = field(default_factory=dict)
+    # What select="robust" chose while the data was at hand.
+    robust: int | None = None
 
     @cached_property
     def true_rows(self) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from searchfs._results.record import SearchRecord
+from searchfs._results.robust import RobustRule, check_robust
 from searchfs._tables.table import listing
 
 Rule = str | int | Callable[[pd.DataFrame], Any]
@@ -32,6 +33,14 @@ def _knee(record: SearchRecord) -> int:
     return int(rows[below.argmax() if below.max() > 1e-12 else -1])
 
 
+def _robust(record: SearchRecord) -> int:
+    check_robust(record.setup)
+    if record.robust is not None and record.robust in record.true_rows:
+        return record.robust
+    rule, rows = RobustRule(record.setup, record.space, record.history), record.true_rows
+    return rule.choose(rows, record.fold_losses(rows))
+
+
 def _auto(record: SearchRecord) -> int:
     if record.recommended is not None and record.recommended in record.true_rows:
         return record.recommended
@@ -39,10 +48,11 @@ def _auto(record: SearchRecord) -> int:
 
 
 NAMED_RULES: dict[str, Callable[[SearchRecord], int]] = {
-    "auto": _auto,
     "best": _best,
+    "robust": _robust,
     "one_se": _one_se,
     "knee": _knee,
+    "auto": _auto,
 }
 
 

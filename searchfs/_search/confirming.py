@@ -40,7 +40,8 @@ class Confirmer:
             self.confirm(front[-1:])
             self._seconds_each, self._n_measured = time.perf_counter() - before, self._n_measured + 1
             front = front[:-1]
-        needed = SAFETY_FACTOR * self._seconds_each * len(front)
+        # The chosen subset may lie behind the front.
+        needed = SAFETY_FACTOR * self._seconds_each * (len(front) + 1)
         self._state.reserved_seconds = min(needed, MOST_RESERVED * limit)
 
     def confirm_answers(self, wanted: Iterable[int], only_wanted: bool = False) -> None:

@@ -19,11 +19,13 @@ from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter, fit_model
 from searchfs._evaluation.width_checks import check_not_only_all_columns
 from searchfs._results.record import SearchRecord, Setup
+from searchfs._results.robust import check_robust
 from searchfs._results.select import is_size
 from searchfs._search.confirming import Confirmer
 from searchfs._search.options import Options
 from searchfs._search.problems import FunctionProblem, checked_setup, open_objectives
 from searchfs._search.progress import progress_bar, shows_bar
+from searchfs._search.robust import RobustChoice, count_held_out
 from searchfs._search.warm_starts import Start, prepare_start
 from searchfs._search.warnings import warn_of_failures, warn_of_ties
 from searchfs._utils.warning_state import each_warning_once
@@ -39,7 +41,12 @@ def run_search(problem: Problem | FunctionProblem, options: Options, started: fl
     try:
         with each_warning_once(), ExitStack() as stack:
             setup, features = checked_setup(problem, options)
-            search = _Search(model, setup, options, prepare_start(options, features, model), started)
+            if model:
+                setup.n_held_out, setup.classifies = count_held_out(model), model.classes is not None
+            if options.select == "robust":
+                check_robust(setup)
+            start = prepare_start(options, features, model)
+            search = _Search(model, setup, options, start, started)
             fastest, real, why_refitted = open_objectives(problem, options, setup, features, stack)
             found = search.run(fastest, real, why_refitted)
             if fastest is not real and fastest.exact and not _is_confirmed(found, real):
@@ -79,9 +86,13 @@ class _Search:
         state = SearchState(
             loop, np.random.default_rng(options.random_state), self.started, options.callbacks
         )
-        confirmer, record = Confirmer(state, real), None
+        confirmer, record, robust = Confirmer(state, real), None, None
         if problem := self.problem:
             state.model_importances = lambda columns: model_importances(fit_model(problem, columns), columns)
+            state.n_rows = problem.table.n_rows
+            if self._default_rule == "robust":
+                robust = RobustChoice(problem, self.setup, start.space, loop.archive)
+                state.score_finalists = robust.score_finalists
         if not objective.exact:
             state.after_batch = [*options.callbacks, confirmer.reserve_time]
         try:
@@ -91,9 +102,11 @@ class _Search:
                 reason = run_in_turn(
                     state, options.steps, options.criterion, options.race, start.given, start.suggested
                 )
+            robust_row = robust.row() if robust else None
             if not objective.exact:
-                confirmer.confirm_answers(self._wanted_rows(state))
+                confirmer.confirm_answers(self._wanted_rows(state, robust_row))
             record = self._record(state, confirmer, reason, why_refitted)
+            record.robust = robust_row
             if problem and _every_smaller_subset_failed(loop):
                 check_not_only_all_columns(Fitter(problem), _columns_in_play(loop))
             if not len(record.true_rows):
@@ -107,10 +120,16 @@ class _Search:
             error.result = Result(record, "best") if len(record.true_rows) else None  # type: ignore[union-attr]
             raise
 
-    def _wanted_rows(self, state: SearchState) -> list[int]:
+    @property
+    def _default_rule(self) -> str:
+        rule = traits_of(self.options.steps[-1]).default_select
+        return "best" if rule == "robust" and not self.setup.n_held_out else rule
+
+    def _wanted_rows(self, state: SearchState, robust_row: int | None) -> list[int]:
         """What the select rule may ask for, beside the front."""
         archive, rule = state.loop.archive, self.options.select
         rows = [] if state.recommended is None else [archive.row(state.recommended)]
+        rows += [] if robust_row is None else [robust_row]
         if is_size(rule):
             records = archive.size_rows()
             rows += records[archive.read(records).sizes + self.start.space.n_fixed == rule].tolist()
@@ -126,7 +145,7 @@ class _Search:
             reason, time.perf_counter() - self.started, strategies.name_of(self.options.strategy),
             objective.engine, why_refitted, self.start.screened, objective.failures.causes,
             None if state.recommended is None else archive.row(state.recommended),
-            traits_of(self.options.steps[-1]).default_select,
+            self._default_rule,
         )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from searchfs._core.batch import Subset
-from searchfs._core.run import Run
+from searchfs._core.run import LONGEST_LISTING, Run
 from searchfs._core.strategy import Strategy
 from searchfs._utils.registry import register_strategy
 from searchfs.strategies._population import Population
@@ -18,11 +18,13 @@ from searchfs.strategies._wide import Widening, cut_down, widest_ordinary
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
 REFITTED_EVALS, FEWEST_EVALS, DEFAULT_SECONDS = 1_024, 100, 2.0
+# With fewer rows than features, what a longer search finds is chance.
+EVALS_FOR_A_ROW = 16
 # Beyond the engine's own time: listing a subset, and proposing it.
 LISTING_SECONDS, PROPOSING_SECONDS = 5e-6, 2e-4
 LONGEST_DEFAULT_SWEEP, BEFORE_EXHAUSTING = 2**22, 256
 
-N_FIRST, N_CANDIDATES = 20, 400
+N_FIRST, N_CANDIDATES, FIRST_FINALISTS = 20, 400, 32
 SMALLEST_BATCH, LARGEST_GUIDED_BATCH, LARGEST_BATCH = 8, 64, 256
 # Choosing one batch.
 SURROGATE_SECONDS = 4e-3
@@ -40,6 +42,7 @@ class Auto(Strategy):
 
     races = True
     default_warm_start = "f_test"
+    default_select = "robust"
 
     def planned_evals(self, run: Run) -> int | None:
         return run.space.n_subsets if _is_quick_to_exhaust(run) else None
@@ -48,7 +51,8 @@ class Auto(Strategy):
         if run.cost is None:
             return REFITTED_EVALS
         fewest = min(max(2 * run.space.n_features, FEWEST_EVALS), REFITTED_EVALS)
-        return max(int(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS)), fewest)
+        useful = EVALS_FOR_A_ROW * run.n_rows if run.n_rows < run.space.n_features else math.inf
+        return max(int(min(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS), useful)), fewest)
 
     def __call__(self, run: Run) -> None:
         # Going through the subsets in order finds little if it is cut short.
@@ -58,7 +62,17 @@ class Auto(Strategy):
             _evolve(run, BEFORE_EXHAUSTING if is_quick else math.inf)
         # After evolution has tried everything, this completes what was raced out.
         if is_sure or is_quick or run.racing:
-            run.evaluate_all()
+            _exhaust(run)
+
+
+def _exhaust(run: Run) -> None:
+    # Of very many subsets only the records are kept, so the finalists must come first.
+    is_huge = run.n_untried > LONGEST_LISTING
+    if is_huge and run.evals_left > 2 * run.n_untried:
+        run.score_finalists()
+    run.evaluate_all()
+    if not is_huge:
+        run.score_finalists()
 
 
 def _is_quick_to_exhaust(run: Run) -> bool:
@@ -80,7 +94,12 @@ def _evolve(run: Run, n_evals: float) -> None:
     cut_down(run)
     explored: set[Subset] = set()
     wide_work = 0.0
+    # Finalists are scored late, and again ever nearer the end; early too, if the end may come at any time.
+    due_progress, due_evals = 0.5, math.inf if run.evals_granted else FIRST_FINALISTS
     while not run.exhausted and (spent := run.n_evals - run.turn.n_evals) < n_evals:
+        if run.progress >= due_progress or spent >= due_evals:
+            run.score_finalists()
+            due_progress, due_evals = (1 + run.progress) / 2, max(due_evals, 2 * spent)
         if widening():
             cut_down(run)
         widest, best = widest_ordinary(run), run.archive.subset(run.archive.front_rows()[-1])
