@@ -112,6 +112,8 @@ class Fitter:
         table = self.problem.table
         if table.is_sparse:
             return table.data.tocsc()
+        if table.is_frame and table.dtypes == {np.dtype(np.int64)} and _ignores_labels(self.problem):
+            return np.asarray(table.data, order="F")
         return table.numbers if is_blind_to_frames(self.problem) else table.data
 
 
@@ -129,9 +131,17 @@ def fit_model(problem: Problem, columns: Subset) -> Any:
 def is_blind_to_frames(problem: Problem) -> bool:
     """Whether scikit-learn would turn every slice of this frame into the same float64 array at once."""
     table, floats = problem.table, np.dtype(np.float64)
-    if problem.make is not None or not (table.is_frame and table.is_light and floats in table.dtypes):
-        return False
-    if not table.dtypes <= {floats, np.dtype(np.int64)} or problem.params or not problem.metric.responses:
+    is_numeric = table.is_frame and floats in table.dtypes and table.dtypes <= {floats, np.dtype(np.int64)}
+    return is_numeric and _ignores_labels(problem)
+
+
+def _ignores_labels(problem: Problem) -> bool:
+    if (
+        problem.make is not None
+        or not problem.table.is_light
+        or problem.params
+        or not problem.metric.responses
+    ):
         return False
     return not names_columns(problem.estimator) and all(
         type(part).__module__.startswith("sklearn.") and not _takes_function(part)
