@@ -18,11 +18,15 @@ from searchfs.stop import MaxEvals
 from searchfs.strategies import NSGA2
 
 MOST_ROWS = 400
-STRATEGIES = {name: name for name in ("auto", "daea", "sparse_ea", "pso")} | {"NSGA-II": NSGA2(population=100, textbook=True)}
+STRATEGIES = {name: name for name in ("auto", "daea", "sparse_ea", "pso")} | {
+    "NSGA-II": NSGA2(population=100, textbook=True)
+}
 
 
 def problems():
-    tables = {name: load(name) for name in ("sonar", "ionosphere", "spambase", "madelon", "colon", "prostate_ge")}
+    tables = {
+        name: load(name) for name in ("sonar", "ionosphere", "spambase", "madelon", "colon", "prostate_ge")
+    }
     for name in ("breast_cancer", "digits"):
         tables[name] = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
     for name, (X, y) in tables.items():
@@ -38,4 +42,6 @@ if __name__ == "__main__":
         scoring="accuracy", warm_start="f_test" if table == "warm" else None, select="best",
     )  # fmt: skip
     for measure in ("hypervolume", "test_hypervolume", "seconds"):
-        print(bench.summary(measure).to_string(), bench.tests_by(measure)[:5].to_string(), sep="\n", end="\n\n")
+        print(
+            bench.summary(measure).to_string(), bench.tests_by(measure)[:5].to_string(), sep="\n", end="\n\n"
+        )

@@ -1,4 +1,4 @@
-"""The objectives of one search, as stacks: penalty, journal, engines, refitting."""
+"""The objectives of one search, as stacks: shortlists, penalty, journal, engines, refitting."""
 
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -8,7 +8,9 @@ from joblib import cpu_count, effective_n_jobs
 from searchfs._core.objective import Failures, Objective
 from searchfs._engines import build_engines, engine_for, leave_one_out_engine
 from searchfs._engines.accelerated import Accelerated, EngineLayer
+from searchfs._engines.base import Engine
 from searchfs._engines.leave_one_out import LeaveOneOut
+from searchfs._engines.shortlists.layer import Shortlisted
 from searchfs._evaluation.information import Penalised
 from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.prepared import PreparedFold, prepare
@@ -46,7 +48,7 @@ class Objectives:
         if journal is not None:
             self._section = stack.enter_context(closing(JournalSection.of_problem(journal, problem)))
         self._problem, self._n_jobs, self._stack = problem, n_jobs, stack
-        self._engine = engine
+        self._engine, self._built = engine, list[Engine]()
         # What tells these losses from those of other settings, in a shared journal.
         self._setting = ""
         self.fitter = Fitter(problem.single_threaded() if is_parallel(n_jobs) else problem)
@@ -69,7 +71,7 @@ class Objectives:
 
     @cached_property
     def real(self) -> Objective:
-        return self._penalised(self._whole_fits)
+        return self._completed(self._whole_fits)
 
     @cached_property
     def fastest(self) -> Objective:
@@ -79,16 +81,16 @@ class Objectives:
             engines = self._engines()
         except Unsupported as reason:
             self.why_refitted = str(reason)
-            return self.real if self._quick_fits is self._whole_fits else self._penalised(self._quick_fits)
+            return self.real if self._quick_fits is self._whole_fits else self._completed(self._quick_fits)
         self.why_refitted = ""
         if self._section is None:
-            return self._penalised(engines)
+            return self._completed(engines, engines)
         seed = self._problem.seed
         journaled = Journaled(
             engines, self._section, (engines.engine, seed, self._setting), seed,
             lambda batch: engines.seconds(batch) > JOURNAL_SECONDS,
         )  # fmt: skip
-        return self._penalised(journaled)
+        return self._completed(journaled, engines)
 
     def _engines(self) -> EngineLayer:
         problem, model = self._problem, split_pipeline(self._problem.estimator)[1]
@@ -108,7 +110,7 @@ class Objectives:
             return LeaveOneOut(self._whole_fits, for_all_folds)
         # What an exact engine leaves is often a tie, which only an exact fit may break.
         refitting = self._quick_fits if self._quick_fits.exact else self._whole_fits
-        accelerated = Accelerated(refitting, engines, min(effective_n_jobs(self._n_jobs), cpu_count()))
+        accelerated, self._built = Accelerated(refitting, engines, self._n_threads), engines.first
         return accelerated if for_all_folds is None else LeaveOneOut(accelerated, for_all_folds)
 
     @cached_property
@@ -148,6 +150,13 @@ class Objectives:
         if self._section is None:
             return refitting
         return Journaled(refitting, self._section, (way, self._setting), self._problem.seed)
+
+    @cached_property
+    def _n_threads(self) -> int:
+        return int(min(effective_n_jobs(self._n_jobs), cpu_count()))
+
+    def _completed(self, objective: Objective, engines: EngineLayer | None = None) -> Objective:
+        return Shortlisted(self._penalised(objective), self._problem, self._n_threads, engines, self._built)
 
     def _penalised(self, objective: Objective) -> Objective:
         if not self._problem.criterion:

@@ -18,7 +18,13 @@ FAILURES_BEFORE_CHECK = 10
 
 
 class EvaluationLoop:
-    """``rows`` are those that the archive gave a batch, and ``places`` are positions in that batch."""
+    """``rows`` are those that the archive gave a batch, and ``places`` are positions in that batch.
+
+    Attributes
+    ----------
+    spent : float or None
+        Once it is set to a number, the rough seconds of all that engines and stand-ins score are added to it.
+    """
 
     def __init__(self, space: Space, objective: Objective) -> None:
         self.space, self.objective = space, objective
@@ -29,6 +35,8 @@ class EvaluationLoop:
         self._has_checked = self._has_raced = False
         self._all_folds = range(objective.n_folds)
         self._race_folds = list(self._all_folds)
+        self.spent: float | None = None
+        self._front_losses: dict[Objective, dict[int, float]] = {}
 
     def score(self, batch: Batch, rows: Ints, new: list[int]) -> None:
         """Score the ``new`` places on all folds, and complete what was raced out."""
@@ -53,6 +61,17 @@ class EvaluationLoop:
             # If every finalist fails on a late fold, those whom they beat get another race.
             places = self._unfinished(rows) if np.isinf(self.archive.losses(rows[places])).all() else []
 
+    def shortlist(self, batch: Batch, count: int) -> list[int]:
+        """The places of the best on the stand-ins alone, against the front. The archive learns nothing."""
+        rungs, places = self.objective.stand_ins(batch), np.arange(len(batch))
+        for rung in rungs:
+            n_kept = count if rung is rungs[-1] else max(count, rung.n_kept)
+            if n_kept < len(places):
+                entrants = batch.take(places.tolist())
+                against_front = bool(np.ptp(self.space.price(entrants)))
+                places = places[self._shortlisted(rung, entrants, n_kept, against_front)[:n_kept]]
+        return places[:count].tolist() if rungs else []
+
     def score_keeping_records(self, batch: Batch, front: Front) -> None:
         """Score new, feasible subsets, and list in the archive only those that break a record."""
         archive, losses = self.archive, np.full((len(batch), len(self._all_folds)), np.nan)
@@ -72,14 +91,36 @@ class EvaluationLoop:
             self._score(batch, rows, places, rung.folds)
             front = self.archive.front_rows() if against_front else rows[:0]
             return racing.survivors(self.archive.history, front, rows[places], rung.folds)
-        losses = np.full((len(places), len(rung.folds)), np.nan)
-        with closing(
-            rung.objective.fill(self.space.to_columns(batch.take(places)), rung.folds, losses)
-        ) as work:
+        kept = self._shortlisted(rung, batch.take(places), rung.n_kept, against_front)
+        self.archive.keep(rows[places])
+        return np.sort(kept)
+
+    def _shortlisted(self, rung: Rung, batch: Batch, count: int, against_front: bool) -> Ints:
+        losses = self._stand_in_losses(rung, batch)
+        prices = self.space.price(batch) if against_front else np.zeros(len(batch))
+        # A stand-in for steps from one base says nothing of other subsets.
+        if against_front and not batch.base and max(batch.sizes) > 1:
+            front, known = self.archive.front_rows(), self._front_losses.setdefault(rung.objective, {})
+            front = front[self.archive.history.prices[front] <= prices.max()]
+            if new := [row for row in front.tolist() if row not in known]:
+                subsets = Batch(list(map(self.archive.subset, new)))
+                known.update(zip(new, self._stand_in_losses(rung, subsets).tolist(), strict=True))
+            losses = np.r_[losses, [known[row] for row in front.tolist()]]
+            prices = np.r_[prices, self.archive.history.prices[front]]
+        return racing.shortlisted(losses, prices, len(batch), count)
+
+    def _stand_in_losses(self, rung: Rung, batch: Batch) -> Floats:
+        columns, losses = self.space.to_columns(batch), np.full((len(batch), len(rung.folds)), np.nan)
+        self._count_cost(rung.objective, columns, losses)
+        with closing(rung.objective.fill(columns, rung.folds, losses)) as work:
             for _ in work:
                 self.between_fits()
-        self.archive.keep(rows[places])
-        return racing.lowest(losses.mean(axis=1), rung.n_kept)
+        return np.asarray(losses.mean(axis=1))
+
+    def _count_cost(self, objective: Objective, columns: Batch, losses: Floats) -> None:
+        if self.spent is not None and len(columns):
+            share = np.isnan(losses).sum() / (len(columns) * objective.n_folds)
+            self.spent += float(share) * objective.total_cost(columns)
 
     def _unfinished(self, rows: Ints) -> list[int]:
         """The first place of each subset that is new or was raced out."""
@@ -106,6 +147,7 @@ class EvaluationLoop:
     ) -> Generator[slice, None, None]:
         """Have ``losses`` filled, and yield its rows as they are completed."""
         columns, n_done = self.space.to_columns(batch), 0
+        self._count_cost(self.objective, columns, losses)
         with closing(self.objective.fill(columns, folds, losses)) as filling:
             for done in filling:
                 if done > n_done:

@@ -32,12 +32,14 @@ class Rung(NamedTuple):
     """One stage of a race: an objective on some of its folds.
 
     The search's own objective adds to a subset's fold losses. Any other is a cheaper stand-in, whose losses
-    only pick the ``n_kept`` that go on.
+    only pick the ``n_kept`` that go on. Those that it leaves NaN go on too.
     """
 
     objective: "Objective"
     folds: Sequence[int]
     n_kept: int = 0
+    # Whether those go straight to all folds: they are too close for one fold to tell apart.
+    is_last: bool = False
 
 
 class Objective(ABC):
@@ -53,6 +55,8 @@ class Objective(ABC):
         True if they differ only where rounding breaks a tie, so that the best of every size is confirmed.
     cost : float or None
         An engine's rough seconds for one subset on all folds, from counts and never from the clock.
+    has_stand_ins : bool
+        False if ``stand_ins`` is sure to give none.
     """
 
     n_folds: int
@@ -60,13 +64,25 @@ class Objective(ABC):
     engine = "refit"
     exact, nearly_exact = True, False
     cost: float | None = None
+    has_stand_ins = False
+
+    def total_cost(self, batch: Batch) -> float:
+        """Like ``cost``, for all of these subsets together; 0 if that is not known."""
+        return (self.cost or 0.0) * len(batch)
+
+    def refit_cost(self, columns: Subset) -> float | None:
+        """Like ``cost``, for the real estimator behind an engine. It is known for boosters and forests."""
+        return None
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         """A far faster way to go through every subset of ``columns``, if there is one."""
         return None
 
     def stand_ins(self, batch: Batch) -> Sequence[Rung]:
-        """Cheaper objectives on which a race of this batch may begin, the cheapest first."""
+        """Cheaper objectives on which a race of this batch may begin, the cheapest first.
+
+        Here the batch holds features, and not columns: only its length and its kind of moves count.
+        """
         return ()
 
     @abstractmethod
@@ -97,7 +113,10 @@ class Layer(Objective):
         self.inner = inner
         self.n_folds, self.failures = inner.n_folds, inner.failures
         self.engine, self.exact, self.cost = inner.engine, inner.exact, inner.cost
-        self.nearly_exact = inner.nearly_exact
+        self.nearly_exact, self.has_stand_ins = inner.nearly_exact, inner.has_stand_ins
+
+    def refit_cost(self, columns: Subset) -> float | None:
+        return self.inner.refit_cost(columns)
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         return self.inner.sweeper(columns)

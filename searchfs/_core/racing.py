@@ -1,5 +1,6 @@
 """A race is a ladder of objectives, cheapest first. Here is who goes on from one rung to the next."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,13 +19,36 @@ TOLERANCE = 1.2
 
 def ladder(objective: Objective, batch: Batch, folds: Sequence[int]) -> Iterator[Rung]:
     """The objective's stand-ins, then the objective on its first fold, on two, and so on, short of all."""
-    yield from objective.stand_ins(batch)
+    for rung in objective.stand_ins(batch):
+        if rung.n_kept < len(batch):
+            yield rung
+        if rung.is_last:
+            return
     yield from (Rung(objective, folds[:count]) for count in range(1, len(folds)))
 
 
 def lowest(scores: Floats, count: int) -> Ints:
     """The places of the ``count`` lowest, in their own order."""
     return np.sort(np.argsort(scores, kind="stable")[:count])
+
+
+def n_dominating(losses: Floats, prices: Floats) -> Ints:
+    """For each, how many others are better at no higher price. Of equals, the earlier is better."""
+    counts, seen = np.empty(len(losses), np.intp), list[float]()
+    for place in np.argsort(losses, kind="stable").tolist():
+        counts[place] = count = bisect_right(seen, price := float(prices[place]))
+        seen.insert(count, price)
+    return counts
+
+
+def shortlisted(losses: Floats, prices: Floats, n_entrants: int, count: int) -> Ints:
+    """The places that go on after a stand-in, the best first. Only the first ``n_entrants`` are in the race.
+
+    Beyond ``count`` come those that nothing as cheap beats, and those that have no loss.
+    """
+    counts, losses = n_dominating(losses, prices)[:n_entrants], losses[:n_entrants]
+    order = np.lexsort((losses, counts, np.isnan(losses)))
+    return order[(np.arange(n_entrants) < count) | (counts[order] == 0) | np.isnan(losses[order])]
 
 
 def survivors(history: History, front: Ints, rows: Ints, folds: Sequence[int]) -> Ints:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from searchfs._core.objective import Sweep
 from searchfs._core.pareto import winner
 from searchfs._core.space import Subsets
 from searchfs._utils.arrays import Floats, Ints
+from searchfs._utils.checks import check_number
 from searchfs.stop import Criterion, Turn
 
 STALL_CALLS = 1_000
@@ -245,6 +247,22 @@ class Run:
         if self.racing and self.n_evals:
             places = places[(rows == EMPTY) | (self.archive.history.status[rows] != Status.RACED)]
         return list(batch.take(places.tolist())), self.archive.losses(rows[places])
+
+    def shortlist(self, subsets: Subsets, count: int) -> list[Subset]:
+        """Those that a cheap stand-in for the model ranks best. None of them counts as an evaluation.
+
+        The list is empty if racing is off, or there is no stand-in for these subsets.
+
+        Parameters
+        ----------
+        subsets : iterable of subsets
+        count : int
+            How many to keep, at most.
+        """
+        check_number("count", count, Integral, low=1)
+        batch = self.space.as_batch(subsets)
+        self._raise_if_stopped()
+        return list(batch.take(self._loop.shortlist(batch, count))) if self.racing and len(batch) else []
 
     def importances(self, subset: Iterable[int]) -> Floats:
         """How much the model relies on each feature of ``subset``, judged on training rows.

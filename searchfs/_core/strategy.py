@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from searchfs._core.batch import Subset
+from searchfs._core.objective import Objective
 from searchfs._core.run import Run, SearchState, StopSearch
 from searchfs.stop import Criterion, MaxEvals
 
@@ -13,6 +14,8 @@ StrategyFunction = Callable[[Run], object]
 
 DEFAULT_BUDGET = 2_000
 N_REPAIRED = 16
+# With an engine that takes longer for one evaluation, shortlists are worth what they may miss.
+SLOW_SECONDS = 0.01
 
 
 class Strategy:
@@ -21,7 +24,7 @@ class Strategy:
     Attributes
     ----------
     races : bool
-        Whether ``race="auto"`` races for it, when each evaluation is a real fit.
+        Whether ``race="auto"`` races for it, when evaluations are slow.
     default_warm_start : str or None
         The warm start that it gets if the user names none.
     default_select : str
@@ -72,8 +75,9 @@ def run_in_turn(
         traits, turns_left = traits_of(strategy), len(strategies) - turn
         chosen = list(dict.fromkeys([*(entry.subset for entry in reversed(archive.front())), *given]))
         starts = list(dict.fromkeys([*chosen, *suggested]))
-        races = traits.races and objective.cost is None if race == "auto" else bool(race)
-        begin = partial(Run, state, starts=starts, given=chosen, racing=races and objective.n_folds > 1)
+        races = traits.races and _is_slow(objective) if race == "auto" else bool(race)
+        has_rungs = objective.n_folds > 1 or objective.has_stand_ins
+        begin = partial(Run, state, starts=starts, given=chosen, racing=races and has_rungs)
         run = begin(stop, turns_left=turns_left)
         planned, budget = traits.planned_evals(run), traits.default_budget(run)
         if stop is None and planned is None:
@@ -89,6 +93,10 @@ def run_in_turn(
             if run.space.is_constrained and turns_left == 1 and not archive.best:
                 _repair_the_best(run)
     return run.stop_reason or "finished"
+
+
+def _is_slow(objective: Objective) -> bool:
+    return objective.cost is None or (objective.has_stand_ins and objective.cost > SLOW_SECONDS)
 
 
 def _repair_the_best(run: Run) -> None:

@@ -26,8 +26,8 @@ def test_racing_saves_fits_and_chooses_the_same(fits):
     result = searchfs.search(Lasso(0.01), X, y, "sfs", max_features=3, race=True)
     assert result.columns == (3, 11, 20)
     assert result.n_evals == 32 + 31 + 30
-    assert len(fits) < 5 * result.n_evals / 2.3
-    assert (result.history["status"] == "raced").sum() > 80
+    assert len(fits) == 5 * (1 + 3 * 4)
+    assert (result.history["status"] == "raced").sum() == 80
     assert_true_losses(result, X, y, "neg_mean_squared_error")
 
 
@@ -36,7 +36,7 @@ def test_a_raced_out_subset_counts_once_and_can_be_completed(fits):
         singles = [(feature,) for feature in range(32)]
         survivors, losses = run.race(singles)
         assert (3,) in survivors
-        assert len(survivors) == len(losses) < 5
+        assert len(survivors) == len(losses) <= 5
         assert np.isfinite(run.evaluate(singles)).all()
 
     result = searchfs.search(Lasso(0.01), X, y, strategy, race=True)
