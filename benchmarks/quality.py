@@ -17,7 +17,7 @@ import searchfs
 from searchfs.strategies import Auto
 
 BUDGET, STEP = 2_000, 10
-WITH_ENGINES = [case for case in CASES if case != "sonar SVC"]
+WITH_ENGINES = [case for case in CASES if case != "sonar NuSVC"]
 FIRST_FIVE = WITH_ENGINES[:5]
 
 
@@ -112,7 +112,7 @@ def losses():
 def racing():
     header("At 500", "Hypervolume", "with racing", "Fits saved", "Fits saved for an equal front")
     savings = []
-    for case in [*FIRST_FIVE, "ames", "sonar SVC"]:
+    for case in [*FIRST_FIVE, "ames", "sonar NuSVC"]:
         plain, fits = (runs("no racing", case, field, 500).mean(axis=0) for field in ("curve", "fits"))
         raced, raced_fits = (runs("racing", case, field, 1_100).mean(axis=0) for field in ("curve", "fits"))
         # Both are timed to the highest level that both reach.

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 ONE_HOT_RIDGE = make_pipeline(
@@ -37,7 +37,7 @@ CASES = {
     "digits LDA": LinearDiscriminantAnalysis(),
     "breast_cancer NB": GaussianNB(),
     "spambase tree": DecisionTreeClassifier(max_depth=5),
-    "sonar SVC": SVC(),
+    "sonar NuSVC": NuSVC(),
 }
 SHIPPED = {"digits": datasets.load_digits, "breast_cancer": datasets.load_breast_cancer}
 

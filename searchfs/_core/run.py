@@ -48,6 +48,7 @@ class SearchState:
     model_importances: Callable[[Subset], Floats | None] = lambda columns: None
     score_finalists: Callback = lambda run: None
     n_rows: int = 0
+    training_data: Callable[[], tuple[Any, Any]] | None = None
     n_proposals: int = 0
     reserved_seconds: float = 0.0
     recommended: Subset | None = None
@@ -289,6 +290,15 @@ class Run:
         self._raise_if_stopped()
         values = self._state.model_importances(self.space.columns(subset))
         return None if values is None else self._by_feature(subset, values)
+
+    def training_data(self) -> tuple[Any, Any]:
+        """A copy of ``X`` and ``y`` at the rows that some fold trains on, which a holdout's are not.
+
+        ``X`` has all its columns, in the user's own type. Feature ``i`` is those at ``space.members[i]``.
+        """
+        if self._state.training_data is None:
+            raise ValueError("training_data takes a search of an estimator; minimize has no data.")
+        return self._state.training_data()
 
     def evaluate_all(self) -> None:
         """Score every feasible subset. Of very many, the archive keeps only those that set a record."""

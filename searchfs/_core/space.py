@@ -38,6 +38,8 @@ class Space:
     Attributes
     ----------
     n_features : int
+    members : list of tuples
+        The positions in the table of each feature's columns.
     min_size, max_size : int
         Bounds on ``len(subset)``, already shifted by the fixed features.
     relevance : array or None

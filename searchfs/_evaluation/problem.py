@@ -88,6 +88,9 @@ class Problem:
             trained_on[train] = True
         return np.flatnonzero(trained_on)
 
+    def training_data(self) -> tuple[Any, Any]:
+        return take_rows(self.table.data, self.training_rows), self.y_at(self.training_rows)
+
     def scorer(self, rows: Ints) -> FoldScorer:
         sources, known = self.scorer_sources, dict[str, Any](sample_weight=self.weights, groups=self.groups)
         # Weights among the params are for the fit alone, unless the scorer asks for them.

@@ -89,7 +89,7 @@ class _Search:
         confirmer, record, robust = Confirmer(state, real), None, None
         if problem := self.problem:
             state.model_importances = lambda columns: model_importances(fit_model(problem, columns), columns)
-            state.n_rows = problem.table.n_rows
+            state.n_rows, state.training_data = problem.table.n_rows, problem.training_data
             if self._default_rule == "robust":
                 robust = RobustChoice(problem, self.setup, start.space, loop.archive)
                 state.score_finalists = robust.score_finalists

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 import searchfs
 from searchfs.toolkit import nondominated_sort
@@ -60,3 +61,17 @@ def test_ranks_and_crowding():
     assert ranks.tolist() == [0, 0, 0, 1, 0]
     assert crowding.tolist() == [np.inf, 0.75, np.inf, 0, 0.625]
     assert nondominated_sort([(1, 1)])[0].tolist() == [0]
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_strategy_reads_the_training_rows_and_never_a_holdouts(given):
+    X, seen = np.arange(60.0).reshape(20, 3), []
+
+    def strategy(run):
+        seen.extend(run.training_data())
+        run.evaluate([(0,)])
+
+    holdout = searchfs.Holdout(X=-X, y=-X[:, 0]) if given else searchfs.Holdout()
+    ((train, _),) = searchfs.search(Ridge(), X, X[:, 0], strategy, evaluator=holdout).folds
+    np.testing.assert_array_equal(seen[0], X[np.sort(train)])
+    np.testing.assert_array_equal(seen[1], X[np.sort(train), 0])
