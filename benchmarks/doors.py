@@ -36,7 +36,7 @@ MODELS = {
     "naive_bayes": GaussianNB(),
     "lda": LinearDiscriminantAnalysis(),
     "trees": RandomForestClassifier(10, max_depth=6),
-    "refit": Lasso(0.01),
+    "refit": Lasso(0.01, warm_start=True),
 }
 STRATEGIES = [name for name in searchfs.list_strategies() if name != "floating"]
 BUDGET = 300

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from oracles import assert_true_losses
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import LassoLars, Ridge
 
 import searchfs
 from searchfs._core.loop import EvaluationLoop
@@ -23,7 +23,7 @@ def fits(monkeypatch):
 
 
 def test_racing_saves_fits_and_chooses_the_same(fits):
-    result = searchfs.search(Lasso(0.01), X, y, "sfs", max_features=3, race=True)
+    result = searchfs.search(LassoLars(0.01), X, y, "sfs", max_features=3, race=True)
     assert result.columns == (3, 11, 20)
     assert result.n_evals == 32 + 31 + 30
     assert len(fits) == 5 * (1 + 3 * 4)
@@ -39,7 +39,7 @@ def test_a_raced_out_subset_counts_once_and_can_be_completed(fits):
         assert len(survivors) == len(losses) <= 5
         assert np.isfinite(run.evaluate(singles)).all()
 
-    result = searchfs.search(Lasso(0.01), X, y, strategy, race=True)
+    result = searchfs.search(LassoLars(0.01), X, y, strategy, race=True)
     assert result.n_evals == 32
     assert len(fits) == len(set(fits)) == 5 * 32
     assert_true_losses(result, X, y, "neg_mean_squared_error", rows=result.history[::8])
@@ -51,19 +51,19 @@ def test_small_subsets_race_against_the_front_and_not_against_large_ones():
         survivors, _ = run.race([(3,), *((3, 11, 20, extra) for extra in range(21, 32))])
         assert (3,) in survivors
 
-    assert searchfs.search(Lasso(0.01), X, y, strategy, race=True).select(1).columns == (3,)
+    assert searchfs.search(LassoLars(0.01), X, y, strategy, race=True).select(1).columns == (3,)
 
 
 @pytest.mark.parametrize(
     ("model", "strategy", "options", "races"),
     [
-        (Lasso(), "auto", {}, True),
-        (Lasso(), "auto", {"race": False}, False),
-        (Lasso(), "auto", {"evaluator": searchfs.Holdout()}, False),
+        (LassoLars(), "auto", {}, True),
+        (LassoLars(), "auto", {"race": False}, False),
+        (LassoLars(), "auto", {"evaluator": searchfs.Holdout()}, False),
         (Ridge(), "auto", {}, False),
-        (Lasso(), "nsga2", {}, False),
-        (Lasso(), "nsga2", {"race": True}, True),
-        (Lasso(), "exhaustive", {"race": True}, False),
+        (LassoLars(), "nsga2", {}, False),
+        (LassoLars(), "nsga2", {"race": True}, True),
+        (LassoLars(), "exhaustive", {"race": True}, False),
     ],
 )
 def test_who_races(model, strategy, options, races):
@@ -80,7 +80,7 @@ def test_the_beaten_race_again_if_the_finalists_fail_late():
         return np.nan if y[-1] in y_true and error < 0.1 else error
 
     with pytest.warns(Warning, match="2 of 32 subsets failed"):
-        result = searchfs.search(Lasso(0.01), table, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
+        result = searchfs.search(LassoLars(0.01), table, y, "sfs", n_features=1, race=True, cv=5, loss=picky)
     assert result.columns == (20,)
 
 
@@ -91,7 +91,7 @@ def test_a_race_whose_first_entrant_is_out_of_bounds_or_fails(first):
         run.race([first, *((one,) for one in range(31))])
 
     def make(columns):
-        return Lasso(-1 if columns == ["x31"] else 0.01)
+        return LassoLars(-1 if columns == ["x31"] else 0.01)
 
     assert searchfs.search(make, X, y, strategy, race=True, max_features=1).columns == (3,)
 

@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor as Boosting
 from sklearn.ensemble import VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LassoLars, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -85,7 +85,9 @@ def test_every_way_to_list_columns(numbers, text):
     assert result.refit(X, y).score(X, y) > 0.8
 
 
-@pytest.mark.parametrize(("model", "engine"), [(Ridge(), "linear"), (SVR(), "refit"), (Lasso(0.01), "refit")])
+@pytest.mark.parametrize(
+    ("model", "engine"), [(Ridge(), "linear"), (SVR(), "refit"), (LassoLars(0.01), "refit")]
+)
 @pytest.mark.parametrize("encoding", [{}, {"sparse_output": False, "drop": "first"}, {"max_categories": 6}])
 def test_transforming_once_a_fold_changes_no_loss(model, engine, encoding, monkeypatch):
     X, y = mixed()
@@ -227,7 +229,7 @@ def test_fixed_params_follow_rows_and_columns():
 
 @pytest.mark.parametrize(("routing", "scaler_is_weighted"), [(False, False), (True, False), (True, True)])
 @pytest.mark.parametrize("engine", ["auto", "refit"])
-@pytest.mark.parametrize("model", [Ridge(), Lasso(0.1)])
+@pytest.mark.parametrize("model", [Ridge(), Lasso(0.1, warm_start=True)])
 def test_weights_reach_fit_and_score(routing, scaler_is_weighted, engine, model):
     def request(estimator):
         if get_config()["enable_metadata_routing"]:

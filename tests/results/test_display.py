@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import FitFailedWarning
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LassoLars, LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -45,11 +45,11 @@ def test_a_result_says_what_was_measured_and_how():
 
 def test_screens_and_the_reason_for_refitting_are_named():
     table = X[["bmi", "s1", "s2", "s5"]].assign(flat=1.0)
-    result = searchfs.search(Lasso(), table, y, "sfs", screen=["constant", "correlated"], cv=2)
+    result = searchfs.search(LassoLars(), table, y, "sfs", screen=["constant", "correlated"], cv=2)
     for text in words(result):
         assert "(constant): flat" in text
         assert "(correlated): s2 (like s1)" in text
-        assert "refitted, because there is no engine for Lasso" in text
+        assert "refitted, because there is no engine for LassoLars" in text
 
 
 def test_minimize_has_no_folds_or_constant_but_shows_failures():

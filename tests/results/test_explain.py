@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import Lasso, LassoLars, LinearRegression, LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.model_selection import GroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -86,6 +86,7 @@ def count_fits(monkeypatch, kind):
     [
         (MODEL, y),
         (Lasso(), y),
+        (LassoLars(), y),
         (make_pipeline(StandardScaler(), KNeighborsRegressor()), y),
         (RandomForestRegressor(3, max_depth=3), y),
         (GaussianNB(), high),
@@ -144,7 +145,7 @@ def test_a_given_validation_set_is_taken_either_way():
         result.explain(X[:100], y[:100])
 
 
-@pytest.mark.parametrize("model", [MODEL, Lasso()])
+@pytest.mark.parametrize("model", [MODEL, LassoLars()])
 def test_other_data_are_refused(model):
     result = searchfs.search(model, X, y, "sfs", n_features=2, cv=3)
     for data in ((X[::-1], y[::-1]), (X, y * 1.01), (X, y, np.arange(1, 151))):

@@ -71,6 +71,6 @@ def test_a_journal_of_format_1_opens_and_loses_nothing(tmp_path):
             return set(journal.execute("SELECT * FROM losses"))
 
     before = (path := shutil.copy(HERE / "journal.db", tmp_path)) and losses()
-    assert searchfs.search(Lasso(0.1), X, y, "rfe", cv=2, journal=path).n_evals == 10
+    assert searchfs.search(Lasso(0.1), X, y, "rfe", cv=2, journal=path, engine="refit").n_evals == 10
     assert len(before) == 20
     assert before < losses()

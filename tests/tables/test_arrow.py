@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import LassoLars, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
 import searchfs
@@ -16,7 +16,7 @@ table = pa.concat_tables([pa.table(frame[:25]), pa.table(frame[25:])])
 
 
 @pytest.mark.parametrize(
-    ("model", "strategy"), [(Ridge(), "auto"), (Lasso(0.01), "sfs"), (KNeighborsRegressor(), "rfe")]
+    ("model", "strategy"), [(Ridge(), "auto"), (LassoLars(0.01), "sfs"), (KNeighborsRegressor(), "rfe")]
 )
 def test_search_transform_and_refit(model, strategy):
     result, expected = (searchfs.search(model, X, y, strategy, cv=2) for X in (table, frame))

@@ -36,7 +36,7 @@ def read_only(path):
     return np.load(path / "X.npy", mmap_mode="r")
 
 
-@pytest.mark.parametrize("model", [Ridge(), Lasso(0.01)])
+@pytest.mark.parametrize("model", [Ridge(), Lasso(0.01, warm_start=True)])
 @pytest.mark.parametrize("strategy", ["sfs", "auto", "rfe"])
 @pytest.mark.parametrize(
     "make",
