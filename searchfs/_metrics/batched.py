@@ -2,7 +2,8 @@
 
 Each takes the fold's ``Truth`` and an array with a row of predictions for each model: values or class
 numbers (models x rows), scores for the last class (models x rows), or probabilities (models x rows x
-classes). It returns the metric in its natural sign, as scikit-learn defines it.
+classes). It returns the metric in its natural sign, as scikit-learn defines it. The regression metrics also
+take several outputs (models x rows x outputs), and average over them.
 """
 
 from dataclasses import dataclass
@@ -39,8 +40,9 @@ class Truth:
         return np.bincount(self.y, self.shares, self.n_classes).astype(np.float64)
 
     @cached_property
-    def variance(self) -> float:
-        return float(self.mean((self.y - np.average(self.y, weights=self.weights)) ** 2))
+    def variance(self) -> Floats:
+        """Of each output."""
+        return self.mean((self.y - np.average(self.y, axis=0, weights=self.weights)).T ** 2)
 
     def mean(self, values: Array) -> Floats:
         # Not BLAS, whose rounding depends on how many models come together.
@@ -48,24 +50,37 @@ class Truth:
         return means
 
 
-def mean_squared_error(truth: Truth, predicted: Array) -> Floats:
-    errors = predicted - truth.y
+def _errors(truth: Truth, predicted: Array) -> Floats:
+    """With the rows last."""
+    errors: Floats = predicted.swapaxes(1, -1) - truth.y.T
+    return errors
+
+
+def _squared_errors(truth: Truth, predicted: Array) -> Floats:
+    errors = _errors(truth, predicted)
     return truth.mean(np.square(errors, out=errors))
 
 
+def _over_outputs(truth: Truth, values: Floats) -> Floats:
+    return values if truth.y.ndim == 1 else values.mean(axis=1)
+
+
+def mean_squared_error(truth: Truth, predicted: Array) -> Floats:
+    return _over_outputs(truth, _squared_errors(truth, predicted))
+
+
 def root_mean_squared_error(truth: Truth, predicted: Array) -> Floats:
-    return np.sqrt(mean_squared_error(truth, predicted))
+    return _over_outputs(truth, np.sqrt(_squared_errors(truth, predicted)))
 
 
 def mean_absolute_error(truth: Truth, predicted: Array) -> Floats:
-    return truth.mean(np.abs(predicted - truth.y))
+    return _over_outputs(truth, truth.mean(np.abs(_errors(truth, predicted))))
 
 
 def r2(truth: Truth, predicted: Array) -> Floats:
-    errors = mean_squared_error(truth, predicted)
-    if len(truth.y) < 2:
-        return np.full_like(errors, np.nan)
-    return 1 - errors / truth.variance if truth.variance else (errors == 0).astype(np.float64)
+    errors, varies = _squared_errors(truth, predicted), truth.variance > 0
+    scores = np.where(varies, 1 - errors / np.where(varies, truth.variance, 1), errors == 0)
+    return _over_outputs(truth, scores if len(truth.y) > 1 else scores * np.nan)
 
 
 def accuracy(truth: Truth, predicted: Array) -> Floats:

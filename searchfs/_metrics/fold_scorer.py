@@ -52,7 +52,7 @@ class FoldScorer:
         response = self.response(model)
         output = np.asarray(getattr(model, response)(X))
         if response == PREDICT:
-            output = encode(output.reshape(len(self._y)), self._classes)
+            output = encode(output.reshape(self.truth.y.shape), self._classes)
         elif response == PROBABILITY and output.shape[1] != self.truth.n_classes:
             # A class that the training rows lack has no probability.
             known, output = output, np.zeros((len(output), self.truth.n_classes))

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import metrics as sk
 from sklearn.base import is_classifier, is_regressor
 
@@ -125,7 +126,7 @@ def choose_metric(estimator: Any, y: Any, scoring: Any, loss: Any, weights: Floa
     if scoring is not None and loss is not None:
         raise ValueError(f"Pass scoring or loss, not both; got scoring={scoring!r} and loss={loss!r}.")
     classes = classes_of(estimator, y)
-    forms = _REGRESSION_FORMS if is_regressor(estimator) and np.ndim(y) == 1 else {}
+    forms = _REGRESSION_FORMS if is_regressor(estimator) and np.ndim(y) in (1, 2) and not issparse(y) else {}
     if classes is not None:
         forms = _class_forms(classes)
     if scoring is None and loss is None and not is_regressor(estimator):

@@ -15,6 +15,7 @@ import searchfs
 from searchfs._core import enumeration
 from searchfs._core import run as run_module
 from searchfs._engines.linear import engine as linear
+from searchfs._engines.linear import gram
 from searchfs._evaluation.refit import Fitter
 
 MSE = "neg_mean_squared_error"
@@ -95,7 +96,7 @@ def test_a_perfect_fit_is_left_to_the_estimator():
 
 
 def test_behind_imputers_and_scalers_and_in_blocks(monkeypatch):
-    monkeypatch.setattr(linear, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(gram, "BLOCK_VALUES", 100)
     X, y = spoiled("sum", 0)
     X[::7, 3] = np.nan
     for steps in ([SimpleImputer(add_indicator=True), StandardScaler()], [MinMaxScaler(), SimpleImputer()]):

@@ -1,1 +1,1 @@
-"""The engine for LinearRegression and Ridge."""
+"""The engines on Gram matrices: least squares, ridge, PLS and the lasso."""

@@ -5,26 +5,25 @@ from scipy import linalg
 
 from searchfs._core.batch import Subset
 from searchfs._engines.linear import kernels
+from searchfs._engines.linear.gram import NOTHING, Gram
 from searchfs._utils.arrays import Floats, Ints
-
-NOTHING = np.empty((0, 0))
 
 
 class Inverse:
     """The inverse Gram matrix of a base, which gives every removal at once and follows a backward walk."""
 
-    def __init__(self, base: Subset, gram: Floats, scored_gram: Floats) -> None:
+    def __init__(self, base: Subset, gram: Gram, diagonal: Floats, scored_gram: Floats) -> None:
         self._base = base
         self._columns = np.array(base, dtype=np.intp)
-        with_target = [*base, len(gram) - 1]
-        factor = linalg.cho_factor(gram[np.ix_(base, base)], check_finite=False)
+        with_targets = [*base, *range(gram.n_columns, len(diagonal))]
+        factor = linalg.cho_factor(gram.block(base, diagonal), check_finite=False)
         self._inverse = np.ascontiguousarray(linalg.cho_solve(factor, np.eye(len(base)), check_finite=False))
         self._first_diagonal = self._inverse.diagonal().copy()
-        self._products = gram[base, -1]
+        self._products = gram.matrix[gram.n_columns :].take(base, axis=1)
         self._scored_gram = self._sandwich = NOTHING
         if scored_gram.size:
-            self._scored_gram = scored_gram[np.ix_(with_target, with_target)]
-            self._sandwich = self._inverse @ self._scored_gram[:-1, :-1] @ self._inverse
+            self._scored_gram = scored_gram[np.ix_(with_targets, with_targets)]
+            self._sandwich = self._inverse @ self._scored_gram[: len(base), : len(base)] @ self._inverse
 
     def shrink_to(self, base: Subset) -> bool:
         """Update for a base with one column less. False if starting afresh is needed, or better."""
@@ -41,7 +40,8 @@ class Inverse:
             tables = self._inverse, self._sandwich, self._scored_gram, self._products
             return kernels.removal_errors(*tables, self._columns, dropped)
         places = np.searchsorted(self._columns, dropped)
-        weights = self._inverse @ self._products
-        steps = weights[places] / self._inverse[places, places]
-        predictions: Floats = (weights - self._inverse[places] * steps[:, np.newaxis]) @ scored[self._columns]
+        weights = self._products @ self._inverse
+        steps = (weights[:, places] / self._inverse[places, places]).T
+        without = weights - self._inverse[places, np.newaxis] * steps[:, :, np.newaxis]
+        predictions: Floats = np.tensordot(without, scored[self._columns], 1)
         return predictions

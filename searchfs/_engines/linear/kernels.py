@@ -1,10 +1,11 @@
-"""Kernels of the linear engine. In every Gram matrix the target is the last column."""
+"""Kernels of the linear engine. In every Gram matrix the targets are the last columns."""
 
 import numpy as np
 
 from searchfs._engines.kernels import border, members, widest_subset
+from searchfs._engines.linear.products import Products, Scored, dot, product, score
 from searchfs._utils.arrays import Floats, Ints
-from searchfs.jit import vector_kernel
+from searchfs.jit import inlined, vector_kernel
 
 EPSILON = 2.2e-16
 # A subset is answered only if its bound on the loss's relative rounding error is below this.
@@ -13,100 +14,99 @@ TOLERANCE = 5e-9
 
 @vector_kernel
 def solve(
-    gram: Floats, train: Floats, diagonal: Floats, scored_gram: Floats, scored: Floats,
-    cutoff: float, widest: int, base: Ints, flips: Ints, offsets: Ints, outputs: Floats,
-) -> None:  # fmt: skip
+    products: Products, scored: Scored, cutoff: float, widest: int,
+    base: Ints, flips: Ints, offsets: Ints, outputs: Floats,
+) -> Floats:  # fmt: skip
     """Fit each subset by bordering an inverse Cholesky factor, reusing the rows it shares with the last.
 
-    Products come from ``gram``, or from the ``train`` columns if that is empty. ``outputs`` gets the mean
-    squared error from ``scored_gram``, or predictions for the ``scored`` columns if that is empty.
+    Returns the last subset's weights.
     """
-    target, width = len(diagonal) - 1, widest_subset(base, offsets)
+    diagonal, n_targets, width = products[2], outputs.shape[1], widest_subset(base, offsets)
     columns, factored = np.empty(width, np.intp), np.empty(width, np.intp)
-    width = min(width, widest)
-    factor, weights = np.zeros((width, width)), np.zeros((width + 1, width))
-    products, to_target = np.empty(width), np.empty(width)
-    # After each column: the residual sum of squares, and the traces of G, its inverse and its scaled inverse.
-    totals = np.zeros((width + 1, 4))
-    totals[0, 0] = diagonal[target]
-    n_factored = 0
+    first_target, width = len(diagonal) - n_targets, min(width, widest)
+    factor, with_earlier = np.zeros((width, width)), np.empty(width)
+    # By target and column: their product, the column's share of the target, and the weights of the subset and
+    # of its first ``n_summed`` columns alone.
+    tables = np.zeros((4, n_targets, width))
+    cross, gains, summed = tables[0], tables[1], tables[3]
+    weights: Floats = tables[2]
+    # After each column: the traces of G, its inverse and its scaled inverse.
+    totals, n_factored, n_summed = np.zeros((width + 1, 3)), 0, 0
     for subset in range(len(outputs)):
         size = members(base, flips[offsets[subset] : offsets[subset + 1]], columns)
-        outputs[subset, 0] = np.nan
+        outputs[subset, 0, 0] = np.nan
         if size > widest:
             continue
         i = 0
         while i < min(size, n_factored) and factored[i] == columns[i]:
             i += 1
+        for target in range(n_targets):
+            _add_rows(factor, gains, target, n_summed if n_summed <= i else 0, i, summed)
+        n_summed = i
         while i < size:
             new = columns[i]
-            if gram.size:
-                for j in range(i):
-                    products[j] = gram[new, columns[j]]
-                to_target[i] = gram[new, target]
-            else:
-                for j in range(i):
-                    products[j] = _dot(train[new], train[columns[j]])
-                to_target[i] = _dot(train[new], train[target])
-            pivot = border(factor, i, products, diagonal[new])
+            for j in range(i):
+                with_earlier[j] = product(products, new, columns[j])
+            pivot = border(factor, i, with_earlier, diagonal[new])
             if not pivot > 1e-11 * diagonal[new]:
                 break
             scale = 1 / np.sqrt(pivot)
-            gain = inverse_trace = scaled_trace = 0.0
+            inverse_trace = scaled_trace = 0.0
             for k in range(i + 1):
                 entry = factor[i, k] = factor[i, k] * scale
-                gain += entry * to_target[k]
                 inverse_trace += entry * entry
                 scaled_trace += entry * entry * diagonal[columns[k]]
-            for k in range(i + 1):
-                weights[i + 1, k] = weights[i, k] + gain * factor[i, k]
-            totals[i + 1, 0] = totals[i, 0] - gain * gain
-            totals[i + 1, 1] = totals[i, 1] + diagonal[new]
-            totals[i + 1, 2] = totals[i, 2] + inverse_trace
-            totals[i + 1, 3] = totals[i, 3] + scaled_trace
+            for target in range(n_targets):
+                cross[target, i], gain = product(products, new, first_target + target), 0.0
+                for k in range(i + 1):
+                    gain += factor[i, k] * cross[target, k]
+                gains[target, i] = gain
+            totals[i + 1, 0] = totals[i, 0] + diagonal[new]
+            totals[i + 1, 1] = totals[i, 1] + inverse_trace
+            totals[i + 1, 2] = totals[i, 2] + scaled_trace
             factored[i] = new
             i += 1
         n_factored = i
-        if i < size or totals[size, 1] * totals[size, 2] * cutoff * cutoff > 0.9:
-            continue
-        residual, magnitude = totals[size, 0], np.sqrt(diagonal[target])
-        for k in range(size):
-            magnitude += abs(weights[size, k]) * np.sqrt(diagonal[columns[k]])
-        if not EPSILON * magnitude * (magnitude + np.sqrt(totals[size, 3] * residual)) < TOLERANCE * residual:
-            continue
-        if scored_gram.size:
-            error = scored_gram[target, target]
-            for j in range(size):
-                cross = -scored_gram[columns[j], target]
-                for k in range(j):
-                    cross += scored_gram[columns[j], columns[k]] * weights[size, k]
-                error += weights[size, j] * (
-                    2 * cross + scored_gram[columns[j], columns[j]] * weights[size, j]
-                )
-            if error > 1e-8 * scored_gram[target, target]:
-                outputs[subset, 0] = error
-        else:
-            for at in range(outputs.shape[1]):
-                outputs[subset, at] = 0.0
-            for j in range(size):
-                weight, column = weights[size, j], columns[j]
-                for at in range(outputs.shape[1]):
-                    outputs[subset, at] += weight * scored[column, at]
+        is_precise = i == size and totals[size, 0] * totals[size, 1] * cutoff * cutoff <= 0.9
+        for target in range(n_targets * is_precise):
+            for k in range(n_summed):
+                weights[target, k] = summed[target, k]
+            _add_rows(factor, gains, target, n_summed, size, weights)
+            residual = squares = diagonal[first_target + target]
+            magnitude = np.sqrt(squares)
+            for k in range(size):
+                residual -= gains[target, k] ** 2
+                magnitude += abs(weights[target, k]) * np.sqrt(diagonal[columns[k]])
+            bound = EPSILON * magnitude * (magnitude + np.sqrt(totals[size, 2] * residual))
+            # A constant target among others has no loss to be precise about.
+            is_precise &= bound < TOLERANCE * residual or (squares == 0 and n_targets > 1)
+        if is_precise:
+            score(scored, columns, size, weights, outputs[subset])
+    return weights
+
+
+@inlined
+def _add_rows(factor: Floats, gains: Floats, target: int, start: int, stop: int, weights: Floats) -> None:
+    """Take a target's weights from those of the first ``start`` columns to those of the first ``stop``."""
+    for i in range(start, stop):
+        weights[target, i], gain = 0.0, gains[target, i]
+        for k in range(i + 1):
+            weights[target, k] += gain * factor[i, k]
 
 
 @vector_kernel
 def leverages(
-    gram: Floats, train: Floats, diagonal: Floats, scored: Floats,
+    products: Products, scored: Floats,
     widest: int, base: Ints, flips: Ints, offsets: Ints, outputs: Floats, traces: Floats,
 ) -> None:  # fmt: skip
     """For each subset with Gram matrix G, and each ``scored`` row x, write x' inv(G) x to ``outputs``.
 
     ``traces`` gets bounds on the condition number of G, as it is and with its columns scaled.
     """
-    width, n_rows = widest_subset(base, offsets), scored.shape[1]
+    diagonal, width, n_rows = products[2], widest_subset(base, offsets), scored.shape[1]
     columns, factored = np.empty(width, np.intp), np.empty(width, np.intp)
     width = min(width, widest)
-    factor, products, whitened = np.zeros((width, width)), np.empty(width), np.empty(n_rows)
+    factor, with_earlier, whitened = np.zeros((width, width)), np.empty(width), np.empty(n_rows)
     # After each column: the outputs, and the traces of G, its inverse and its scaled inverse.
     sums, totals, n_factored = np.zeros((width + 1, n_rows)), np.zeros((width + 1, 3)), 0
     for subset in range(len(outputs)):
@@ -120,8 +120,8 @@ def leverages(
         for i in range(n_shared, size):
             new = factored[i] = columns[i]
             for j in range(i):
-                products[j] = gram[new, columns[j]] if gram.size else _dot(train[new], train[columns[j]])
-            scale = 1 / np.sqrt(border(factor, i, products, diagonal[new]))
+                with_earlier[j] = product(products, new, columns[j])
+            scale = 1 / np.sqrt(border(factor, i, with_earlier, diagonal[new]))
             inverse_trace = scaled_trace = 0.0
             for row in range(n_rows):
                 whitened[row] = 0.0
@@ -141,14 +141,6 @@ def leverages(
         traces[subset, 0], traces[subset, 1] = totals[size, 0] * totals[size, 1], totals[size, 2]
         for row in range(n_rows):
             outputs[subset, row] = sums[size, row]
-
-
-@vector_kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(second)):
-        total += first[i] * second[i]
-    return total
 
 
 @vector_kernel
@@ -185,22 +177,24 @@ def drop(inverse: Floats, sandwich: Floats, first_diagonal: Floats, columns: Int
 
 @vector_kernel
 def removal_errors(
-    inverse: Floats, sandwich: Floats, scored_gram: Floats, to_target: Floats, columns: Ints, dropped: Ints
+    inverse: Floats, sandwich: Floats, scored_gram: Floats, cross: Floats, columns: Ints, dropped: Ints
 ) -> Floats:
-    """The mean squared error without each of ``dropped``."""
-    size = len(columns)
+    """Each target's mean squared error without each of ``dropped``."""
+    size, errors = len(columns), np.empty((len(dropped), len(cross), 1))
     weights, slope = np.empty(size), np.empty(size)
-    for i in range(size):
-        weights[i] = _dot(inverse[i], to_target)
-    error = scored_gram[size, size]
-    for i in range(size):
-        slope[i] = _dot(scored_gram[i], weights) - scored_gram[i, size]
-        error += weights[i] * (slope[i] - scored_gram[i, size])
-    errors, i = np.empty((len(dropped), 1)), 0
-    for subset in range(len(dropped)):
-        i = _place(columns, dropped[subset], i)
-        step = weights[i] / inverse[i, i]
-        errors[subset, 0] = error + step * (step * sandwich[i, i] - 2 * _dot(inverse[i], slope))
+    for target in range(len(cross)):
+        for i in range(size):
+            weights[i] = dot(inverse[i], cross[target])
+        with_target = scored_gram[size + target]
+        error = with_target[size + target]
+        for i in range(size):
+            slope[i] = dot(scored_gram[i], weights) - with_target[i]
+            error += weights[i] * (slope[i] - with_target[i])
+        i = 0
+        for subset in range(len(dropped)):
+            i = _place(columns, dropped[subset], i)
+            step = weights[i] / inverse[i, i]
+            errors[subset, target, 0] = error + step * (step * sandwich[i, i] - 2 * dot(inverse[i], slope))
     return errors
 
 
