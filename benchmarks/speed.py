@@ -15,12 +15,13 @@ from mlxtend.feature_selection import ExhaustiveFeatureSelector
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -41,6 +42,9 @@ def scaled(model):
 def table(name):
     if name == "5,000 x 20":
         return make_classification(5_000, 20, n_informative=8, random_state=0)
+    if name == "communities_crime, 3 outputs":
+        X, y = table("communities_crime")
+        return X.iloc[:, :-2], np.column_stack([y, X.iloc[:, -2:]])
     X, y = load(name)
     # LightGBM refuses a bracket in a name.
     X = X.rename(columns={"char_freq_[": "char_freq_bracket"})
@@ -170,6 +174,8 @@ def and_front(size):
 AND_RACING = ({}, {"race": True})
 LOGISTIC, KNN = scaled(LogisticRegression()), scaled(KNeighborsClassifier())
 CALIBRATED = scaled(CalibratedClassifierCV(SVC(), ensemble=False))
+L1_LOGISTIC = scaled(LogisticRegression(l1_ratio=1, solver="liblinear"))
+MIXED_LOGISTIC = scaled(LogisticRegression(l1_ratio=0.5, solver="saga"))
 FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
 EXTRA_TREES = ExtraTreesRegressor(25, random_state=0)
 BOOSTER = LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
@@ -178,6 +184,14 @@ FORWARD = {
     "sfs": ("Ridge", Ridge(), "communities_crime", MSE, 10, ({}, {"engine": "refit"})),
     "logistic": ("scaler + logistic", LOGISTIC, "spambase", "roc_auc", 10, and_front(10)),
     "unscaled": ("logistic, unscaled", LogisticRegression(), "spambase", "roc_auc", 6),
+    "outputs": ("Ridge", Ridge(), "communities_crime, 3 outputs", MSE, 10),
+    "ridge-classifier": ("RidgeClassifier", RidgeClassifier(), "spambase", "accuracy", 10),
+    # The peers cannot take a first step with more components.
+    "pls": ("PLS with one component", PLSRegression(1), "communities_crime", MSE, 10),
+    "lasso": ("Lasso", Lasso(1e-4), "communities_crime", MSE, 10),
+    "elastic-net": ("scaler + ElasticNet", scaled(ElasticNet(0.01)), "communities_crime", MSE, 10),
+    "liblinear": ("scaler + L1 logistic", L1_LOGISTIC, "spambase", "roc_auc", 8),
+    "saga": ("scaler + elastic-net logistic", MIXED_LOGISTIC, "spambase", "roc_auc", 3),
     "knn": ("scaler + kNN", KNN, "sonar", "accuracy", 10),
     "knn-large": ("scaler + kNN", KNN, "5,000 x 20", "accuracy", 8),
     "knn-ties": ("scaler + kNN", KNN, "spambase", "accuracy", 3),

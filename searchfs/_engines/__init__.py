@@ -18,7 +18,11 @@ from searchfs._utils.arrays import Floats
 # Each engine with its models' qualified names, so that neither is imported until the user brings the model.
 ENGINES = {
     "linear.engine:LeastSquares": ["sklearn.linear_model.LinearRegression", "sklearn.linear_model.Ridge"],
+    "linear.ridge_classifier:RidgeClassifier": ["sklearn.linear_model.RidgeClassifier"],
+    "linear.pls:PartialLeastSquares": ["sklearn.cross_decomposition.PLSRegression"],
+    "linear.lasso:ElasticNet": ["sklearn.linear_model.Lasso", "sklearn.linear_model.ElasticNet"],
     "classifiers.logistic:Logistic": ["sklearn.linear_model.LogisticRegression"],
+    "classifiers.logistic_l1:ProximalLogistic": ["sklearn.linear_model.LogisticRegression"],
     "classifiers.bayes:NaiveBayes": ["sklearn.naive_bayes.GaussianNB"],
     "classifiers.discriminant:Discriminant": ["sklearn.discriminant_analysis.LinearDiscriminantAnalysis"],
     "svm.engine:KernelSVM": ["sklearn.svm.SVC", "sklearn.svm.SVR"],

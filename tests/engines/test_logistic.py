@@ -76,8 +76,8 @@ def test_newton_solvers_on_unscaled_columns(solver, n_classes, fit_intercept):
 @pytest.mark.parametrize(
     "options",
     [
-        {"l1_ratio": 1},
-        {"solver": "saga"},
+        {"l1_ratio": 1, "solver": "lbfgs"},
+        {"solver": "sgd"},
         {"C": -1},
         {"tol": -1},
         {"max_iter": 0.5},

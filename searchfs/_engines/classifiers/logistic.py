@@ -9,10 +9,11 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Fold, Limits
+from searchfs._engines.classifiers.class_weights import is_class_weight, row_weights
+from searchfs._engines.classifiers.logistic_loss import Training
 from searchfs._engines.classifiers.logistic_solver import fit_each
 from searchfs._engines.classifiers.scores import (
     SCORING_SECONDS,
@@ -30,10 +31,53 @@ LANES, LONGEST_BLOCK = 32, 512
 NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
 
 
-class Logistic(ScoringEngine):
-    name = "logistic"
+class LogisticRows(ScoringEngine):
+    """The training rows in blocks, as the log loss reads them. Subclasses bring a solver."""
+
     exact = False
     doubt = 0.0
+
+    def __init__(self, model: Any, fold: Fold) -> None:
+        super().__init__(model, fold)
+        n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
+        self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
+        n_rows, padded = fold.n_train, n_blocks * self._block
+        fold.reserve(8 * (fold.n_columns + self.n_scores + 2) * (padded + fold.n_test))
+        self._table, self._scored = by_column(fold, scored=False, length=padded), by_column(fold, scored=True)
+        self._table[-1] *= model.fit_intercept
+        self._units = np.ones(fold.n_columns)
+        self._targets, self._weights = aligned_zeros(self.n_scores, padded), aligned_zeros(padded)
+        self._targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self.n_scores :, np.newaxis]
+        self._weights[:n_rows] = row_weights(model.class_weight, fold)
+
+    def scores(self, batch: Batch) -> Floats:
+        return self._fit(batch)[0]
+
+    def importances(self, columns: Subset) -> Floats | None:
+        scores, coef = self._fit(Batch([columns]))
+        if np.isnan(scores[0, 0, 0]):
+            return None
+        sizes: Floats = np.linalg.norm(coef[:, :-1], axis=0) / self._units[list(columns)]
+        return sizes
+
+    def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
+        """The scores, and the last subset's coefficients with the intercept last."""
+        raise NotImplementedError
+
+    def _with_penalties(self, l2: Floats) -> Training:
+        blocks = len(self._weights) // self._block, self._block
+        return (
+            self._table.reshape(-1, *blocks),
+            self._targets.reshape(-1, *blocks),
+            self._weights.reshape(blocks),
+            l2,
+            float(1 / self._weights.sum()),
+            bool((self._weights[: self.fold.n_train] == 1).all()),
+        )
+
+
+class Logistic(LogisticRows):
+    name = "logistic"
     options: ClassVar = {
         "C": lambda value: isinstance(value, Real) and float(value) > 0,
         "alpha": is_amount,
@@ -42,7 +86,7 @@ class Logistic(ScoringEngine):
         "solver": lambda solver: solver in ("lbfgs", *NEWTON_SOLVERS),
         "tol": is_amount,
         "max_iter": lambda count: isinstance(count, Integral) and 0 < int(count) < 2**50,
-        "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
+        "class_weight": is_class_weight,
         "fit_intercept": is_flag,
         "n_jobs": lambda count: isinstance(count, Integral),
         "random_state": is_seed,
@@ -50,33 +94,15 @@ class Logistic(ScoringEngine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        penalty, by_newton = _penalty(model), model.solver in NEWTON_SOLVERS
+        penalty, by_newton = total_penalty(model), model.solver in NEWTON_SOLVERS
         if by_newton and not (penalty and model.tol <= 1e-4 and model.max_iter >= 100):
             raise Unsupported(f"{model.solver} may stop far from the optimum with these options")
         self._stopping = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
-        n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
-        self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
-        n_rows, padded = fold.n_train, n_blocks * self._block
-        fold.reserve(8 * (fold.n_columns + self.n_scores + 2) * (padded + fold.n_test))
-        table = by_column(fold, scored=False, length=padded)
-        table[-1] *= model.fit_intercept
-        scored = by_column(fold, scored=True)
-        self._units = np.ones(fold.n_columns)
-        targets, weights = aligned_zeros(self.n_scores, padded), aligned_zeros(padded)
-        targets[:, :n_rows] = fold.y_train == np.arange(fold.n_classes)[-self.n_scores :, np.newaxis]
-        weights[:n_rows] = _row_weights(model, fold)
+        table, n_rows = self._table, fold.n_train
         if by_newton:
-            floor = penalty * n_rows / weights.sum()
-            self._units = _standardise(table[:-1, :n_rows], scored[:-1], model.fit_intercept, floor)
-        self._training = (
-            table.reshape(-1, n_blocks, self._block),
-            targets.reshape(-1, n_blocks, self._block),
-            weights.reshape(n_blocks, self._block),
-            np.append(penalty / self._units**2, 0.0),
-            float(1 / weights.sum()),
-            bool((weights[:n_rows] == 1).all()),
-        )
-        self._scored = scored[:, np.newaxis]
+            floor = penalty * n_rows / self._weights.sum()
+            self._units = _standardise(table[:-1, :n_rows], self._scored[:-1], model.fit_intercept, floor)
+        self._training = self._with_penalties(np.append(penalty / self._units**2, 0.0))
         self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
 
     @classmethod
@@ -90,25 +116,17 @@ class Logistic(ScoringEngine):
         n_passes = min(20 * size if self._is_unscaled else min(12 + size, 40), self._stopping[1])
         return n_passes * one_pass + SCORING_SECONDS * self.n_scores * self.fold.n_test
 
-    def scores(self, batch: Batch) -> Floats:
-        return self._fit(batch)[0]
-
-    def importances(self, columns: Subset) -> Floats | None:
-        scores, coef = self._fit(Batch([columns]))
-        sizes: Floats = np.linalg.norm(coef[:, :-1], axis=0) / self._units[list(columns)]
-        return None if np.isnan(scores[0, 0, 0]) else sizes
-
     def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
         scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
         work = aligned_zeros(self.n_scores + 2, self._block)
-        columns = np.empty(self.fold.n_columns + 1, np.intp)
+        columns, scored = np.empty(self.fold.n_columns + 1, np.intp), self._scored[:, np.newaxis]
         coef = fit_each(
-            self._training, self._scored, *self._stopping, work[2:], work[:2], columns, *batch.packed, scores
+            self._training, scored, *self._stopping, work[2:], work[:2], columns, *batch.packed, scores
         )
         return scores, coef
 
 
-def _penalty(model: Any) -> float:
+def total_penalty(model: Any) -> float:
     """scikit-learn 1.10 calls it ``alpha``, and leaves a placeholder in ``C``."""
     if isinstance(model.C, str):
         return float(model.alpha)
@@ -127,18 +145,3 @@ def _standardise(train: Floats, scored: Floats, centre: bool, penalty: float) ->
     train /= units[:, np.newaxis]
     scored[:] = (scored - means) / units[:, np.newaxis]
     return units
-
-
-def _row_weights(model: Any, fold: Fold) -> Floats:
-    weights = np.ones(fold.n_train) if fold.weights is None else fold.weights
-    if model.class_weight is None:
-        return weights
-    classes, y = fold.problem.classes, fold.problem.y_at(fold.prepared.train)
-    try:
-        of_class = compute_class_weight(model.class_weight, classes=classes, y=y, sample_weight=weights)
-    except (TypeError, ValueError) as error:
-        raise Unsupported("class_weight does not fit the classes") from error
-    if not (np.isfinite(of_class) & (of_class > 0)).all():
-        raise Unsupported("class_weight leaves a class without weight")
-    weighted: Floats = weights * of_class[fold.y_train]
-    return weighted

@@ -24,7 +24,7 @@ def loss_and_gradient(
 
     Going ``backwards`` every other time starts on the blocks that are still in the cache.
     """
-    table, targets, weights, penalties, scale, is_unweighted = training
+    table, _, _, penalties, scale, _ = training
     n_scores, size = coef.shape
     loss = 0.0
     for label in range(n_scores):
@@ -33,22 +33,38 @@ def loss_and_gradient(
             loss += 0.5 * pull * coef[label, j]
     for turn in range(table.shape[1]):
         block = table.shape[1] - 1 - turn if backwards else turn
-        combine(table, block, columns, size, coef, scores)
-        if n_scores == 1:
-            linear, product = _two_classes(targets, weights, block, scores, work)
-        else:
-            linear, product = _many_classes(targets, weights, block, scores, work), 1.0
-        loss += linear
-        if n_scores == 1 and is_unweighted:
-            loss += np.log(product)
-        else:
-            for row in range(table.shape[2]):
-                loss += weights[block, row] * _log(work[0, row])
-        add_products(table, block, columns, scores, gradient)
+        loss += add_block(training, block, columns, coef, gradient, scores, work)
     for label in range(n_scores):
         for j in range(size):
             gradient[label, j] *= scale
     return loss * scale
+
+
+@inlined
+def add_block(
+    training: Training,
+    block: int,
+    columns: Ints,
+    coef: Floats,
+    gradient: Floats,
+    scores: Floats,
+    work: Floats,
+) -> float:
+    """Add a block's rows to ``gradient``, leave their weighted errors in ``scores``, and give their loss."""
+    table, targets, weights, _, _, is_unweighted = training
+    n_scores, size = coef.shape
+    combine(table, block, columns, size, coef, scores)
+    if n_scores == 1:
+        loss, product = _two_classes(targets, weights, block, scores, work)
+    else:
+        loss, product = _many_classes(targets, weights, block, scores, work), 1.0
+    if n_scores == 1 and is_unweighted:
+        loss += np.log(product)
+    else:
+        for row in range(table.shape[2]):
+            loss += weights[block, row] * _log(work[0, row])
+    add_products(table, block, columns, scores, gradient)
+    return loss
 
 
 @inlined
@@ -94,7 +110,8 @@ def _many_classes(targets: Floats, weights: Floats, block: int, scores: Floats, 
 
 @inlined
 def add_products(table: Floats, block: int, columns: Ints, errors: Floats, gradient: Floats) -> None:
-    n_scores, size = gradient.shape
+    """Of each row of ``errors`` with as many of ``columns`` as ``gradient`` has room for."""
+    n_scores, size = len(errors), min(len(columns), gradient.shape[1])
     for j in range(0, size, 4):
         # A last group of fewer than four repeats its final column.
         a, b = columns[j], columns[min(j + 1, size - 1)]
