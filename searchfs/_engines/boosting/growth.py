@@ -4,17 +4,32 @@ import math
 
 import numpy as np
 
-from searchfs._engines.boosting.histograms import add_rows, all_rows, list_rows, occupied, part_rows, total_up
+from searchfs._engines.boosting.histograms import (
+    add_rows,
+    all_rows,
+    blocks_between,
+    first_reaching,
+    list_rows,
+    part_rows,
+    total_up,
+)
 from searchfs._engines.boosting.splits import (
-    HESSIANS,
-    NO_SPLIT,
+    LEAST_SHARE,
     rate_thresholds,
     split_gain,
     take_threshold,
     try_levels,
     value_and_gain,
 )
-from searchfs._engines.boosting.state import ANY_ORDER, BEST_FIRST, GAPS_WITH_MOST, LANES, Record, Tree
+from searchfs._engines.boosting.state import (
+    ANY_ORDER,
+    BEST_FIRST,
+    GAPS_WITH_MOST,
+    HESSIANS,
+    LANES,
+    Record,
+    Tree,
+)
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
@@ -46,12 +61,12 @@ def _may_split(leaf: Record, rules: Record) -> bool:
 def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
     """Whether the leaf has a split that is worth making."""
     hessian = leaf.total & HESSIANS
-    least = max(fit.min_hessian, 1.0)
+    least = max(fit.min_hessian, LEAST_SHARE * hessian, 1.0)
     if not rules.counts_rows:
         least = max(least, (rules.min_leaf - 0.5) * hessian / leaf.n_rows)
     if 2 * least > hessian:
         return False
-    least, min_counted = math.ceil(least), rules.min_leaf * rules.counts_rows
+    least = math.ceil(least)
     totals, counts = tree.histograms[leaf.slot, 0], tree.histograms[leaf.slot, -1]
     spans, drawn, merits = tree.spans[leaf.slot], tree.drawn[1], tree.merits
     for at in range(fit.per_tree):
@@ -59,10 +74,10 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
     if fit.per_node < fit.per_tree:
         _draw(drawn, fit.per_tree, fit.per_level, scramble(fit.key, -2 - leaf.depth))
         _draw(drawn, fit.per_level, fit.per_node, scramble(fit.key, fit.n_columns + leaf.node))
-    own_gain = value_and_gain(leaf.total, fit.l1, fit.l2, leaf.lower, leaf.upper)[1]
+    leaf.own_gain = value_and_gain(leaf.total, leaf, fit, fit.l2)[1]
     # Rounding must not pass for a gain.
-    leaf.gain, leaf.column = own_gain + max(fit.min_gain, 1e-12 * own_gain), -1
-    best, best_place, best_skips = NO_SPLIT, -1, 0
+    leaf.gain, leaf.column = max(fit.min_gain, 1e-12 * leaf.own_gain), -1
+    best, best_place, best_start, best_skipped = 0.0, -1, 0, 0
     for at in range(fit.per_node):
         place = drawn[at]
         column, start, stop = tree.columns[place], spans[place, 0], spans[place, 1]
@@ -84,34 +99,33 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
                 if rules.ties == GAPS_WITH_MOST and not column.learns_gaps:
                     sides[0] = 2 * (leaf.left & HESSIANS) > hessian
             continue
-        for skips in range(2 if column.has_gaps and start == column.start and totals[start] else 1):
-            merit = rate_thresholds(
-                leaf,
-                fit,
-                column.sign,
-                least,
-                min_counted,
-                totals,
-                counts,
-                start,
-                stop,
-                skips > 0,
-                merits[skips],
-            )
-            if merit > best:
-                best, best_place, best_skips = merit, place, skips
+        gaps = totals[start] if column.has_gaps and start == column.start else 0
+        for skips in range(2 if gaps else 1):
+            skipped = gaps * skips
+            lowest, highest = (skipped & HESSIANS) + least, (skipped & HESSIANS) + hessian - least
+            if rules.counts_rows:
+                n_skipped = counts[start] * skips
+                first = first_reaching(counts, start, stop, n_skipped + rules.min_leaf)
+                last = first_reaching(counts, start, stop, n_skipped + leaf.n_rows - rules.min_leaf + 1)
+                last -= counts[last] > n_skipped + leaf.n_rows - rules.min_leaf
+                if last < first or counts[first] < n_skipped + rules.min_leaf:
+                    continue
+                lowest, highest = max(lowest, totals[first] & HESSIANS), min(highest, totals[last] & HESSIANS)
+            if lowest <= highest:
+                first, last = blocks_between(totals, start, stop, lowest, highest)
+                merit = rate_thresholds(
+                    leaf, fit, column.sign, totals, first, last, skipped, lowest, highest, merits[skips]
+                )
+                if merit > best:
+                    best, best_place, best_start, best_skipped = merit, place, first, skipped
     if best_place >= 0:
-        left_by_levels, start, stop = leaf.left, spans[best_place, 0], spans[best_place, 1]
-        column = tree.columns[best_place]
-        take_threshold(
-            leaf, rules.ties, column, totals, start, stop, best_skips > 0, merits[best_skips], best
-        )
-        gain = split_gain(leaf, leaf.left, fit.l1, fit.l2)
+        left_by_levels, column, own = leaf.left, tree.columns[best_place], merits[np.intp(best_skipped != 0)]
+        take_threshold(leaf, rules.ties, column, totals, spans[best_place], best_start, best_skipped, own, best)
+        gain = split_gain(leaf, fit, leaf.left, fit.l2)
         if gain > leaf.gain:
             leaf.gain, leaf.column, leaf.l2 = gain, best_place, fit.l2
         else:
             leaf.left = left_by_levels
-    leaf.gain -= own_gain
     return leaf.column >= 0  # type: ignore[no-any-return]
 
 
@@ -130,7 +144,8 @@ def _fill_histograms(tree: Tree, fit: Record, rows: Array, parent: int, small: i
             if plane == n_planes - 1:
                 for_small = for_large = start, stop
                 if not tree.columns[place].is_category:
-                    for_small, for_large = occupied(of_small, start, stop), occupied(of_large, start, stop)
+                    for_small = blocks_between(of_small, start, stop, 1, (of_small[stop - 1] & HESSIANS) - 1)
+                    for_large = blocks_between(of_large, start, stop, 1, (of_large[stop - 1] & HESSIANS) - 1)
                 spans[small, place, 0], spans[small, place, 1] = for_small
                 spans[large, place, 0], spans[large, place, 1] = for_large
 
@@ -155,8 +170,8 @@ def _split(tree: Tree, fit: Record, large: Record, number: int, free_slot: int) 
     left.node, right.node = 2 * large.node, 2 * large.node + 1
     left.total, right.total = large.left, large.total - large.left
     left.slot, left.n_words, right.slot, right.n_words = slot, n_left, free_slot, n_right
-    left.value = value_and_gain(left.total, fit.l1, large.l2, left.lower, left.upper)[0]
-    right.value = value_and_gain(right.total, fit.l1, large.l2, left.lower, left.upper)[0]
+    left.value = value_and_gain(left.total, large, fit, large.l2)[0]
+    right.value = value_and_gain(right.total, large, fit, large.l2)[0]
     if column.sign > 0:
         left.upper = right.lower = (left.value + right.value) / 2
     elif column.sign < 0:
@@ -200,7 +215,7 @@ def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> i
     root = leaves[small]
     root.node, root.slot, root.depth, root.total, root.n_rows = 1, 0, 0, total, n_in_bag
     root.n_words, root.lower, root.upper = all_rows(fit.n_rows, tree.words[0]), -fit.max_step, fit.max_step
-    root.value = value_and_gain(total, fit.l1, fit.l2, root.lower, root.upper)[0]
+    root.value = value_and_gain(total, root, fit, fit.l2)[0]
     leaves[large].slot = 1
     n_leaves, n_waiting = 1, 0
     while n_leaves < len(leaves) - 1:

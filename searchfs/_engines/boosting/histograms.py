@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from searchfs._engines.boosting.lanes import mask_bits, running_total, spread_last, trailing_zeros
-from searchfs._engines.boosting.state import LANES, WORD, Record
+from searchfs._engines.boosting.lanes import low_halves, mask_bits, running_total, spread_last, trailing_zeros
+from searchfs._engines.boosting.state import HESSIANS, LANES, WORD, Record
 from searchfs._engines.vectors import WIDTH, count_bits, load, spread, store
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
@@ -104,11 +104,18 @@ def total_up(bins: Array, start: int, stop: int, parent: Array, small: Array, la
 
 
 @inlined
-def occupied(totals: Array, start: int, stop: int) -> tuple[int, int]:
-    """The span without the blocks of bins at its ends that are empty."""
-    whole = totals[np.uint64(stop - 1)]
-    while stop - start > LANES and totals[np.uint64(start + LANES - 1)] == 0:
+def blocks_between(totals: Array, start: int, stop: int, lowest: int, highest: int) -> tuple[int, int]:
+    """The blocks of a span, at least one, in which the low halves go from below ``lowest`` to above ``highest``."""
+    while stop - start > LANES and totals[np.uint64(start + LANES - 1)] & HESSIANS < lowest:
         start += LANES
-    while stop - start > LANES and totals[np.uint64(stop - LANES - 1)] == whole:
+    while stop - start > LANES and totals[np.uint64(stop - LANES - 1)] & HESSIANS > highest:
         stop -= LANES
     return start, stop
+
+
+@inlined
+def first_reaching(totals: Array, start: int, stop: int, least: int) -> int:
+    """The first bin with at least this low half, or else the span's last."""
+    start = blocks_between(totals, start, stop, least, HESSIANS)[0]
+    is_below = low_halves(load(totals, start), load(totals, start + WIDTH)) < least
+    return min(start + np.intp(count_bits(mask_bits(is_below))), stop - 1)  # type: ignore[return-value]

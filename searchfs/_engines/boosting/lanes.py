@@ -9,6 +9,9 @@ from numba.extending import intrinsic
 
 from searchfs._engines.vectors import _INDEX, WIDTH, _VectorType
 
+# The order in which halves come out, since it needs no move across 128 bits.
+HALVES_ORDER = (0, 1, 4, 5, 2, 3, 6, 7, 8, 9, 12, 13, 10, 11, 14, 15)
+
 
 def _plain(emit: Callable[..., Any]) -> Any:
     return lambda context, builder, signature, values: emit(builder, *values)
@@ -29,7 +32,7 @@ def _running_total(builder: Any, vector: Any) -> Any:
 def _halves(first: int) -> Any:
     def emit(builder: Any, *pair: Any) -> Any:
         left, right = (builder.bitcast(one, ir.VectorType(_INDEX, 2 * WIDTH)) for one in pair)
-        return _shuffle(builder, left, right, range(first, 4 * WIDTH, 2))
+        return _shuffle(builder, left, right, [first + 2 * lane for lane in HALVES_ORDER])
 
     return intrinsic(lambda _, left, right: (_VectorType(types.int32)(left, right), _plain(emit)))
 
@@ -58,7 +61,7 @@ def _mask_bits(builder: Any, mask: Any) -> Any:
 # Of int64: each lane plus those before it, and the last lane in every lane.
 running_total = _unary(types.int64, _running_total)
 spread_last = _unary(types.int64, lambda builder, one: _shuffle(builder, one, one, [WIDTH - 1] * WIDTH))
-# Two vectors of int64 to one of int32, and ``join_halves(low, high)`` back to a tile of two.
+# Two vectors of int64 to one of int32 in ``HALVES_ORDER``; two of int32 to a tile of int64 in their own order.
 low_halves, high_halves = _halves(0), _halves(1)
 join_halves = intrinsic(
     lambda _, low, high: (types.UniTuple(_VectorType(types.int64), 2)(low, high), _join_halves)

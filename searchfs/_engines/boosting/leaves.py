@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from searchfs._engines.boosting.splits import HESSIANS
-from searchfs._engines.boosting.state import HUBER_STEP, QUANTILE, Record
+from searchfs._engines.boosting.state import HESSIANS, HUBER_STEP, QUANTILE, Record
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 

@@ -171,7 +171,7 @@ def boost(sample: Sample, rules: Record, rows: Rows, tree: Tree, fit: Record, fi
             fit.gain_unit = gradient_unit * fit.value_unit
             fit.l1, fit.l2 = rules.l1 / gradient_unit, rules.l2 / hessian_unit
             fit.min_hessian, fit.min_gain = rules.min_hessian / hessian_unit, rules.min_gain / fit.gain_unit
-            fit.max_step = rules.max_step / fit.value_unit
+            fit.max_step, fit.curvature = rules.max_step / fit.value_unit, not rules.linear_gain
             leaves = tree.leaves[: grow(tree, fit, rules, total, n_in_bag)]
             if rules.leaf_rule == NEWTON_STEP:
                 take_newton_steps(leaves, leaf_of[:n_train], hessians, hessian_unit)

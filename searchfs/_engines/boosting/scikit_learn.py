@@ -69,7 +69,7 @@ class HistGradientBoosting(Boosting):
     takes = Takes(
         gaps=True, categories=True, fit_params=("sample_weight", "X_val", "y_val", "sample_weight_val")
     )
-    defaults = Rules(min_hessian=1e-3, ties=state.GAPS_WITH_MOST, stop_rule=state.NONE_BETTER)
+    defaults = Rules(min_hessian=1e-3, linear_gain=True, ties=state.GAPS_WITH_MOST, stop_rule=state.NONE_BETTER)
     table: ClassVar = {
         "loss": Option(one_of("absolute_error", "quantile", "poisson", "gamma")),
         "quantile": Option(_is_fraction, "shape"),

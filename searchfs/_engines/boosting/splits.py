@@ -3,7 +3,7 @@
 import numpy as np
 
 from searchfs._engines.boosting.lanes import high_halves, low_halves, mask_bits, to_float, trailing_zeros
-from searchfs._engines.boosting.state import GAPS_LEFT, GAPS_WITH_MOST, LANES, MIDWAY, Record
+from searchfs._engines.boosting.state import GAPS_LEFT, GAPS_WITH_MOST, HESSIANS, LANES, MIDWAY, Record
 from searchfs._engines.vectors import (
     WIDTH,
     Vector,
@@ -19,25 +19,24 @@ from searchfs._engines.vectors import (
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
-HESSIANS = 2**32 - 1
-NO_SPLIT = -np.inf
+# float32 cannot tell a smaller share of a leaf's hessians from none.
+LEAST_SHARE = 2.0**-22
 
 
 @inlined
-def value_and_gain(total: int, l1: float, l2: float, lower: float, upper: float) -> tuple[float, float]:
+def value_and_gain(total: int, leaf: Record, fit: Record, l2: float) -> tuple[float, float]:
+    """Of some of a leaf's rows, within its bounds."""
     gradient, hessian = float(total >> 32), (total & HESSIANS) + l2
-    pull = min(max(gradient, -l1), l1) - gradient
-    value = min(max(pull / max(hessian, 1.0), lower), upper)
-    return value, value * (2 * pull - hessian * value)
+    pull = min(max(gradient, -fit.l1), fit.l1) - gradient
+    value = min(max(pull / max(hessian, 1.0), leaf.lower), leaf.upper)
+    return value, value * (pull + fit.curvature * (pull - hessian * value))
 
 
 @inlined
-def _values_and_gains(
-    gradients: Vector, hessians: Vector, l1: float, lower: float, upper: float
-) -> tuple[Vector, Vector]:
-    pulls = lesser(greater(gradients, -l1), l1) - gradients
-    values = lesser(greater(pulls / hessians, lower), upper)
-    return values, values * (pulls + pulls - hessians * values)
+def _values_and_gains(gradients: Vector, hessians: Vector, leaf: Record, fit: Record) -> tuple[Vector, Vector]:
+    pulls = lesser(greater(gradients, -fit.l1), fit.l1) - gradients
+    values = lesser(greater(pulls / hessians, leaf.lower), leaf.upper)
+    return values, values * multiply_add(pulls - hessians * values, fit.curvature, pulls)
 
 
 @inlined
@@ -45,48 +44,46 @@ def rate_thresholds(
     leaf: Record,
     fit: Record,
     sign: int,
-    least: int,
-    min_counted: int,
     totals: Array,
-    counts: Array,
     start: int,
     stop: int,
-    skips_first: bool,
+    skipped: int,
+    lowest: int,
+    highest: int,
     merits: Array,
 ) -> float:
-    """Write each threshold's merit, which rises with its gain, and return the highest.
+    """Write each threshold's merit, which rises with its gain from 0, and return the highest.
 
-    A side needs ``least`` hessians and ``min_counted`` rows. With ``skips_first`` the first bin goes right.
+    The running total's hessians must be from ``lowest`` to ``highest``. Its ``skipped`` part goes right.
     """
-    skipped = totals[start] if skips_first else 0
-    n_skipped = counts[start] if skips_first else 0
-    gradient, hessian, n_rows = leaf.total >> 32, leaf.total & HESSIANS, leaf.n_rows
-    l1, l2, lower, upper = fit.l1, fit.l2, leaf.lower, leaf.upper
-    is_plain = l1 == 0 and lower == -np.inf and upper == np.inf
-    mean = gradient / (hessian + 2 * l2)
-    best = spread(np.float32(NO_SPLIT))
-    for at in range(start, stop, LANES):
-        first, second = load(totals, at) - skipped, load(totals, at + WIDTH) - skipped
-        left_hessians, left = low_halves(first, second), high_halves(first, second)
-        right_hessians = spread(np.int32(hessian)) - left_hessians
-        left_weights, right_weights = to_float(left_hessians) + l2, to_float(right_hessians) + l2
-        if is_plain:
+    gradient, hessian, l2 = leaf.total >> 32, leaf.total & HESSIANS, fit.l2
+    skipped_gradient, skipped_hessian = np.float32(skipped >> 32), skipped & HESSIANS
+    to_left, whole = np.float32(l2 - skipped_hessian), spread(np.float32(hessian + 2 * l2))
+    # One signed comparison tests both limits.
+    shift, limit = np.int32(-(2**31) - lowest), np.int32(highest - lowest + 1 - 2**31)
+    best = spread(np.float32(0))
+    if fit.l1 == 0 and leaf.lower == -np.inf and leaf.upper == np.inf and not sign:
+        mean = np.float32(-gradient / (hessian + 2 * l2))
+        for at in range(start, stop, LANES):
+            first, second = load(totals, at), load(totals, at + WIDTH)
+            hessians, left = low_halves(first, second), to_float(high_halves(first, second)) - skipped_gradient
+            weights = to_float(hessians) + to_left
             # The gain but for a constant and a factor, in a form that loses no digits.
-            surplus = multiply_add(left_weights, -mean, to_float(left))
-            merit = surplus * surplus / (left_weights * right_weights)
-            if sign:
-                merit = where(surplus * sign >= 0, merit, NO_SPLIT)
-        else:
-            right = to_float(spread(np.int32(gradient)) - left)
-            left_values, left_gains = _values_and_gains(to_float(left), left_weights, l1, lower, upper)
-            right_values, right_gains = _values_and_gains(right, right_weights, l1, lower, upper)
-            merit = where((right_values - left_values) * sign >= 0, left_gains + right_gains, NO_SPLIT)
-        if min_counted:
-            n_left = low_halves(load(counts, at), load(counts, at + WIDTH)) - n_skipped
-            merit = where(lesser(n_left, spread(np.int32(n_rows)) - n_left) < min_counted, NO_SPLIT, merit)
-        merit = where(lesser(left_hessians, right_hessians) < least, NO_SPLIT, merit)
-        store(merits, at, merit)
-        best = greater(merit, best)
+            surplus = multiply_add(weights, mean, left)
+            merit = where(hessians + shift < limit, surplus * surplus / (weights * (whole - weights)), 0)
+            store(merits, at, merit)
+            best = greater(merit, best)
+    else:
+        for at in range(start, stop, LANES):
+            first, second = load(totals, at), load(totals, at + WIDTH)
+            hessians, left = low_halves(first, second), to_float(high_halves(first, second)) - skipped_gradient
+            weights, right = to_float(hessians) + to_left, spread(np.float32(gradient)) - left
+            left_values, left_gains = _values_and_gains(left, weights, leaf, fit)
+            right_values, right_gains = _values_and_gains(right, whole - weights, leaf, fit)
+            is_allowed = (hessians + shift < limit) & ((right_values - left_values) * sign >= 0)
+            merit = where(is_allowed, left_gains + right_gains - leaf.own_gain, 0)
+            store(merits, at, merit)
+            best = greater(merit, best)
     return most(best)  # type: ignore[no-any-return]
 
 
@@ -96,22 +93,23 @@ def take_threshold(
     ties: int,
     column: Record,
     totals: Array,
+    span: Array,
     start: int,
-    stop: int,
-    skips_first: bool,
+    skipped: int,
     merits: Array,
     merit: float,
 ) -> None:
     """Note in the leaf the first threshold with this merit, or another that parts its rows alike."""
-    first = start
+    first, stop = start, span[1]
     for at in range(start, stop, LANES):
-        found = mask_bits(load(merits, at) == merit)
+        found = np.int64(mask_bits(load(merits, at) == merit))
         if found:
-            first = at + np.intp(trailing_zeros(found))
+            # From the order of halves to that of bins.
+            first = at + np.intp(trailing_zeros(found & 0xC3C3 | (found & 0x0C0C) << 2 | (found & 0x3030) >> 2))
             break
-    leaf.left = totals[first] - (totals[start] if skips_first else 0)
-    if column.has_gaps and start == column.start and totals[start]:
-        leaf.gaps_left = takes_last = not skips_first
+    leaf.left = totals[first] - skipped
+    if column.has_gaps and span[0] == column.start and totals[span[0]]:
+        leaf.gaps_left = takes_last = not skipped
     else:
         leaf.gaps_left = takes_last = ties == GAPS_LEFT
         if ties == GAPS_WITH_MOST and not column.learns_gaps:
@@ -125,12 +123,9 @@ def take_threshold(
 
 
 @inlined
-def split_gain(leaf: Record, left: int, l1: float, l2: float) -> float:
-    """Before that of the leaf itself is taken off."""
-    return (
-        value_and_gain(left, l1, l2, leaf.lower, leaf.upper)[1]
-        + value_and_gain(leaf.total - left, l1, l2, leaf.lower, leaf.upper)[1]
-    )
+def split_gain(leaf: Record, fit: Record, left: int, l2: float) -> float:
+    sides = value_and_gain(left, leaf, fit, l2)[1] + value_and_gain(leaf.total - left, leaf, fit, l2)[1]
+    return sides - leaf.own_gain  # type: ignore[no-any-return]
 
 
 @inlined
@@ -184,7 +179,7 @@ def try_levels(
             ):
                 continue
             grouped = 0 if one_hot else on_left
-            gain = split_gain(leaf, left, fit.l1, l2)
+            gain = split_gain(leaf, fit, left, l2)
             if gain > leaf.gain:
                 leaf.gain, leaf.left, leaf.l2 = gain, left, l2
                 first, last = at if one_hot or backwards else 0, n_levels - 1 if backwards else at

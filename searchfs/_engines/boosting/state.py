@@ -25,6 +25,8 @@ GAPS_LEFT, GAPS_RIGHT, GAPS_WITH_MOST, MIDWAY = range(4)
 # before them; the last round beats none of those before it.
 RESTORE_BEST, NONE_BETTER, LAST_WORST = range(3)
 UNLIMITED = 2**31
+# The low half of a sum.
+HESSIANS = 2**32 - 1
 
 
 class Rules(NamedTuple):
@@ -55,6 +57,7 @@ class Rules(NamedTuple):
     l1: float = 0.0
     l2: float = 0.0
     max_step: float = math.inf
+    linear_gain: bool = False  # A value that a bound cuts short gains its product with the gradient.
     ties: int = GAPS_RIGHT
 
     row_share: float = 1.0
@@ -92,14 +95,14 @@ LEAF = _record(
     node=int, slot=int, n_words=int, depth=int,
     n_rows=int, total=int, value=float, lower=float, upper=float,
     # Its best split.
-    gain=float, left=int, l2=float, column=int, threshold=int, gaps_left=bool,
+    own_gain=float, gain=float, left=int, l2=float, column=int, threshold=int, gaps_left=bool,
 )  # fmt: skip
 FIT = _record(
     # Of the subset. Rows are counted after merging.
     n_columns=int, n_train=int, n_rows=int, per_tree=int, per_level=int, per_node=int, best_round=int,
     # Of the tree, in its units.
     key=np.uint64, l1=float, l2=float, min_hessian=float, min_gain=float, max_step=float, gain_unit=float,
-    value_unit=float, hessian_unit=float, huber_threshold=float,
+    value_unit=float, hessian_unit=float, curvature=float, huber_threshold=float,
 )  # fmt: skip
 
 
