@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from searchfs._engines.base import Fold
+from searchfs._engines.boosting.edges import quantile_edges
 from searchfs._engines.boosting.state import COLUMN, MOST_BINS
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
@@ -17,25 +18,6 @@ SAMPLED_ROWS, BLOCK_VALUES, SAMPLED_VALUES = 200_000, 2**22, 2**25
 # From rows x columns with gaps, the rows' weights and the most bins, each column's highest value in each bin
 # but the last.
 FindEdges = Callable[[Floats, Floats | None, int], Sequence[Floats]]
-
-
-def quantile_edges(values: Floats, weights: Floats | None, max_bins: int) -> list[Floats]:
-    """Midway between distinct values if those are few, and else at evenly spaced quantiles."""
-    edges = []
-    for column in values.T:
-        is_known = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
-        if weights is None:
-            distinct, shares = np.unique(column[is_known], return_counts=True)
-        else:
-            distinct, places = np.unique(column[is_known], return_inverse=True)
-            shares = np.bincount(places, weights[is_known])
-        below, above = distinct[:-1], distinct[1:]
-        if len(distinct) > max_bins:
-            totals = shares.cumsum()
-            ranks = np.linspace(0, 100, max_bins + 1)[1:-1] / 100 * totals[-1]
-            below, above = (distinct[totals.searchsorted(ranks, side)] for side in ("left", "right"))  # type: ignore[call-overload]
-        edges.append(np.unique(below / 2 + above / 2))
-    return edges
 
 
 class Binning(NamedTuple):

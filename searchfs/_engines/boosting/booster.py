@@ -106,8 +106,8 @@ class Booster:
         n_leaves = min(tree_size(rules, n_train)[0], max(0.7 * n_train / max(rules.min_leaf, 8), 2))
         n_used = self.draws(max(size, 1))[0] * (1 + 0.6 * rules.counts_rows)
         passes = 1 + 0.35 * math.log2(n_leaves)
-        a_row = 2.5 + 0.6 * n_used * passes + 0.06 * min(n_leaves, 200) + 15 * (rules.loss > TWEEDIE)
-        a_leaf = 150 + n_used * (40 + 0.7 * self._mean_width)
+        a_row = 3 + 0.55 * n_used * passes + 0.06 * min(n_leaves, 200) + 15 * (rules.loss > TWEEDIE)
+        a_leaf = 300 + n_used * (60 + 0.7 * self._mean_width)
         a_tree = n_rows * a_row * (1 + min(n_rows / 500_000, 1)) + n_leaves * a_leaf
         return 1e-9 * (40_000 + n_rows * (15 + 3 * size) + self._likely_rounds * len(self.offset) * a_tree)
 

@@ -77,7 +77,8 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
     leaf.own_gain = value_and_gain(leaf.total, leaf, fit, fit.l2)[1]
     # Rounding must not pass for a gain.
     leaf.gain, leaf.column = max(fit.min_gain, 1e-12 * leaf.own_gain), -1
-    best, best_place, best_start, best_skipped = 0.0, -1, 0, 0
+    best, best_place = 0.0, -1
+    best_start = best_skipped = np.intp(0)
     for at in range(fit.per_node):
         place = drawn[at]
         column, start, stop = tree.columns[place], spans[place, 0], spans[place, 1]
@@ -120,7 +121,9 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
                     best, best_place, best_start, best_skipped = merit, place, first, skipped
     if best_place >= 0:
         left_by_levels, column, own = leaf.left, tree.columns[best_place], merits[np.intp(best_skipped != 0)]
-        take_threshold(leaf, rules.ties, column, totals, spans[best_place], best_start, best_skipped, own, best)
+        take_threshold(
+            leaf, rules.ties, column, totals, spans[best_place], best_start, best_skipped, own, best
+        )
         gain = split_gain(leaf, fit, leaf.left, fit.l2)
         if gain > leaf.gain:
             leaf.gain, leaf.column, leaf.l2 = gain, best_place, fit.l2
@@ -144,8 +147,12 @@ def _fill_histograms(tree: Tree, fit: Record, rows: Array, parent: int, small: i
             if plane == n_planes - 1:
                 for_small = for_large = start, stop
                 if not tree.columns[place].is_category:
-                    for_small = blocks_between(of_small, start, stop, 1, (of_small[stop - 1] & HESSIANS) - 1)
-                    for_large = blocks_between(of_large, start, stop, 1, (of_large[stop - 1] & HESSIANS) - 1)
+                    for_small = blocks_between(
+                        of_small, start, stop, np.intp(1), (of_small[stop - 1] & HESSIANS) - 1
+                    )
+                    for_large = blocks_between(
+                        of_large, start, stop, np.intp(1), (of_large[stop - 1] & HESSIANS) - 1
+                    )
                 spans[small, place, 0], spans[small, place, 1] = for_small
                 spans[large, place, 0], spans[large, place, 1] = for_large
 
@@ -210,14 +217,15 @@ def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> i
     n_free = len(free) - 2
     for at in range(n_free):
         free[at] = len(free) - 1 - at
+    # Numba would compile each function once more for a literal 0.
+    small = parent_slot = n_waiting = np.intp(0)
     # The root is the small side of a split whose large side, past the last leaf, is empty.
-    small, large, parent_slot, rows = 0, len(leaves) - 1, 0, tree.listed[0, : fit.n_train]
+    large, n_leaves, rows = len(leaves) - 1, small + 1, tree.listed[0, : fit.n_train]
     root = leaves[small]
     root.node, root.slot, root.depth, root.total, root.n_rows = 1, 0, 0, total, n_in_bag
     root.n_words, root.lower, root.upper = all_rows(fit.n_rows, tree.words[0]), -fit.max_step, fit.max_step
     root.value = value_and_gain(total, root, fit, fit.l2)[0]
     leaves[large].slot = 1
-    n_leaves, n_waiting = 1, 0
     while n_leaves < len(leaves) - 1:
         if _may_split(leaves[small], rules) or _may_split(leaves[large], rules):
             _fill_histograms(tree, fit, rows, parent_slot, leaves[small].slot, leaves[large].slot)

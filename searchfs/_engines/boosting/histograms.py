@@ -116,6 +116,6 @@ def blocks_between(totals: Array, start: int, stop: int, lowest: int, highest: i
 @inlined
 def first_reaching(totals: Array, start: int, stop: int, least: int) -> int:
     """The first bin with at least this low half, or else the span's last."""
-    start = blocks_between(totals, start, stop, least, HESSIANS)[0]
+    start = blocks_between(totals, start, stop, least, np.intp(HESSIANS))[0]
     is_below = low_halves(load(totals, start), load(totals, start + WIDTH)) < least
     return min(start + np.intp(count_bits(mask_bits(is_below))), stop - 1)  # type: ignore[return-value]

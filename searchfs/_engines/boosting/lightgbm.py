@@ -10,6 +10,7 @@ import numpy as np
 from searchfs._engines.base import Takes
 from searchfs._engines.boosting import state
 from searchfs._engines.boosting.binning import Binning
+from searchfs._engines.boosting.edges import fill_bins
 from searchfs._engines.boosting.engine import Boosting, Option, Plan
 from searchfs._engines.boosting.inputs import (
     Validation,
@@ -30,8 +31,7 @@ from searchfs._engines.boosting.options import (
 from searchfs._engines.boosting.state import Rules
 from searchfs._engines.options import anything, is_amount, is_count, is_flag, is_seed
 from searchfs._evaluation.per_fold import Unsupported
-from searchfs._utils.arrays import Floats, Ints
-from searchfs.jit import bare_kernel
+from searchfs._utils.arrays import Floats
 
 _SQUARED = ("regression", "regression_l2", "l2", "mean_squared_error", "mse", "rmse")
 _ABSOLUTE = ("regression_l1", "l1", "mean_absolute_error", "mae")
@@ -215,36 +215,11 @@ def greedy_edges(values: Floats, weights: Floats | None, max_bins: int, min_rows
         own: list[Any] = [[]]
         if n_negative:
             n_bins = max(int(counts[:n_negative].sum() / counts.sum() * n_left), 1)
-            last = ends[: _fill_bins(counts[:n_negative], n_bins, min_rows, ends)]
+            last = ends[: fill_bins(counts[:n_negative], n_bins, min_rows, ends)]
             own, n_left = [(distinct[last] + distinct[last + 1]) / 2, [-ZERO]], n_left - len(last) - 1
         if n_negative < len(distinct) and n_left > 0:
-            last = n_negative + ends[: _fill_bins(counts[n_negative:], n_left, min_rows, ends)]
+            last = n_negative + ends[: fill_bins(counts[n_negative:], n_left, min_rows, ends)]
             own += [[ZERO], (distinct[last] + distinct[last + 1]) / 2]
         # A value that lies midway, but for rounding, belongs below.
         edges.append(np.nextafter(np.concatenate(own), np.inf))
     return edges
-
-
-@bare_kernel
-def _fill_bins(counts: Ints, max_bins: int, min_rows: int, ends: Ints) -> int:
-    """Write which of the distinct values end a bin, but for the last, and return how many do."""
-    n_rows = n_ends = in_bin = 0
-    for count in counts:
-        n_rows += count
-    is_few = len(counts) <= max_bins
-    max_bins = max_bins if is_few else max(min(max_bins, n_rows // min_rows), 1)
-    # A value with a bin's share of the rows gets a bin of its own, and the others share the rest.
-    common, bins_left = n_rows / max_bins, max_bins
-    for count in counts:
-        bins_left, n_rows = bins_left - (count >= common), n_rows - count * (count >= common)
-    share = n_rows / bins_left
-    for at in range(len(counts) - 1):
-        is_common = counts[at] >= common
-        in_bin, n_rows = in_bin + counts[at], n_rows - counts[at] * (not is_common)
-        is_full = is_common or in_bin >= (share if counts[at + 1] < common else max(share / 2, 1.0))
-        if n_ends < max_bins - 1 and (in_bin >= min_rows if is_few else is_full):
-            ends[n_ends], n_ends, in_bin = at, n_ends + 1, 0
-            if not is_common:
-                bins_left -= 1
-                share = n_rows / bins_left
-    return n_ends

@@ -11,7 +11,8 @@ from sklearn.utils import check_random_state
 
 from searchfs._engines.base import Takes
 from searchfs._engines.boosting import state
-from searchfs._engines.boosting.binning import Binning, quantile_edges
+from searchfs._engines.boosting.binning import Binning
+from searchfs._engines.boosting.edges import fill_bins
 from searchfs._engines.boosting.engine import Boosting, Option, Plan, shares
 from searchfs._engines.boosting.inputs import (
     Validation,
@@ -69,7 +70,9 @@ class HistGradientBoosting(Boosting):
     takes = Takes(
         gaps=True, categories=True, fit_params=("sample_weight", "X_val", "y_val", "sample_weight_val")
     )
-    defaults = Rules(min_hessian=1e-3, linear_gain=True, ties=state.GAPS_WITH_MOST, stop_rule=state.NONE_BETTER)
+    defaults = Rules(
+        min_hessian=1e-3, linear_gain=True, ties=state.GAPS_WITH_MOST, stop_rule=state.NONE_BETTER
+    )
     table: ClassVar = {
         "loss": Option(one_of("absolute_error", "quantile", "poisson", "gamma")),
         "quantile": Option(_is_fraction, "shape"),
@@ -200,16 +203,12 @@ def _draws(max_features: Any, size: int) -> tuple[int, int, int]:
 
 
 def _edges_with_extremes(values: Floats, weights: Floats | None, max_bins: int) -> list[Floats]:
-    edges = []
-    for column, inner in zip(
-        values.T, quantile_edges(values, weights, max_bins - 2 * N_EXTREMES), strict=True
-    ):
-        distinct = np.unique(column)
+    edges, ends = [], np.empty(max_bins, np.intp)
+    for column in values.T:
+        distinct, counts = np.unique(column, return_counts=True)
         between = distinct[:-1] / 2 + distinct[1:] / 2
-        # A quantile is one of the values, and the exact threshold lies midway to the next.
-        moved = between[distinct.searchsorted(inner, "right").clip(1, len(between)) - 1]
-        is_few = len(distinct) <= max_bins
-        edges.append(
-            between if is_few else np.unique([*between[:N_EXTREMES], *moved, *between[-N_EXTREMES:]])
-        )
+        if len(distinct) > max_bins:
+            inner = ends[: fill_bins(counts, max_bins - 2 * N_EXTREMES, 1, ends)]
+            between = np.unique(between[np.r_[-N_EXTREMES:N_EXTREMES, inner]])
+        edges.append(between)
     return edges

@@ -33,7 +33,9 @@ def value_and_gain(total: int, leaf: Record, fit: Record, l2: float) -> tuple[fl
 
 
 @inlined
-def _values_and_gains(gradients: Vector, hessians: Vector, leaf: Record, fit: Record) -> tuple[Vector, Vector]:
+def _values_and_gains(
+    gradients: Vector, hessians: Vector, leaf: Record, fit: Record
+) -> tuple[Vector, Vector]:
     pulls = lesser(greater(gradients, -fit.l1), fit.l1) - gradients
     values = lesser(greater(pulls / hessians, leaf.lower), leaf.upper)
     return values, values * multiply_add(pulls - hessians * values, fit.curvature, pulls)
@@ -66,7 +68,10 @@ def rate_thresholds(
         mean = np.float32(-gradient / (hessian + 2 * l2))
         for at in range(start, stop, LANES):
             first, second = load(totals, at), load(totals, at + WIDTH)
-            hessians, left = low_halves(first, second), to_float(high_halves(first, second)) - skipped_gradient
+            hessians, left = (
+                low_halves(first, second),
+                to_float(high_halves(first, second)) - skipped_gradient,
+            )
             weights = to_float(hessians) + to_left
             # The gain but for a constant and a factor, in a form that loses no digits.
             surplus = multiply_add(weights, mean, left)
@@ -76,7 +81,10 @@ def rate_thresholds(
     else:
         for at in range(start, stop, LANES):
             first, second = load(totals, at), load(totals, at + WIDTH)
-            hessians, left = low_halves(first, second), to_float(high_halves(first, second)) - skipped_gradient
+            hessians, left = (
+                low_halves(first, second),
+                to_float(high_halves(first, second)) - skipped_gradient,
+            )
             weights, right = to_float(hessians) + to_left, spread(np.float32(gradient)) - left
             left_values, left_gains = _values_and_gains(left, weights, leaf, fit)
             right_values, right_gains = _values_and_gains(right, whole - weights, leaf, fit)
@@ -105,7 +113,9 @@ def take_threshold(
         found = np.int64(mask_bits(load(merits, at) == merit))
         if found:
             # From the order of halves to that of bins.
-            first = at + np.intp(trailing_zeros(found & 0xC3C3 | (found & 0x0C0C) << 2 | (found & 0x3030) >> 2))
+            first = at + np.intp(
+                trailing_zeros(found & 0xC3C3 | (found & 0x0C0C) << 2 | (found & 0x3030) >> 2)
+            )
             break
     leaf.left = totals[first] - skipped
     if column.has_gaps and span[0] == column.start and totals[span[0]]:
