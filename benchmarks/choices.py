@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from common import header, load, row
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import get_scorer
@@ -19,6 +21,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
+from xgboost import XGBClassifier, XGBRegressor
 
 import searchfs
 
@@ -49,6 +52,15 @@ JOBS = {
         scaled(CalibratedClassifierCV(SVC(), ensemble=False)), CLASSES, "neg_brier_score", n_seeds=2
     ),
 }
+for name, classifier, regressor, n_seeds in [
+    ("lightgbm", LGBMClassifier(n_jobs=1, verbose=-1), LGBMRegressor(n_jobs=1, verbose=-1), 4),
+    ("xgboost", XGBClassifier(n_jobs=1), XGBRegressor(n_jobs=1), 2),
+    ("hist", ensemble.HistGradientBoostingClassifier(), ensemble.HistGradientBoostingRegressor(), 1),
+    ("gradient", ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor(), 2),
+]:
+    small = {"n_seeds": n_seeds, "n_columns": 12, "n_features": 3}
+    JOBS[f"{name}-classes"] = Job(classifier, CLASSES, "neg_brier_score", **small)
+    JOBS[f"{name}-numbers"] = Job(regressor, NUMBERS, MSE, **small)
 
 
 def split(job, name, seed):

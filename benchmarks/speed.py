@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 from common import header, load, row, seconds
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from mlxtend.feature_selection import ExhaustiveFeatureSelector
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
 from sklearn.calibration import CalibratedClassifierCV
@@ -18,7 +18,12 @@ from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesRegressor,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
@@ -29,6 +34,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier, XGBRegressor
 
 import searchfs
 
@@ -178,7 +184,8 @@ L1_LOGISTIC = scaled(LogisticRegression(l1_ratio=1, solver="liblinear"))
 MIXED_LOGISTIC = scaled(LogisticRegression(l1_ratio=0.5, solver="saga"))
 FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
 EXTRA_TREES = ExtraTreesRegressor(25, random_state=0)
-BOOSTER = LGBMClassifier(n_estimators=50, n_jobs=1, verbose=-1)
+QUIET = {"n_jobs": 1, "verbose": -1}
+BOOSTER = LGBMClassifier(n_estimators=50, **QUIET)
 # name, model, data, scoring, size, and the variants of our call
 FORWARD = {
     "sfs": ("Ridge", Ridge(), "communities_crime", MSE, 10, ({}, {"engine": "refit"})),
@@ -214,6 +221,16 @@ JOBS = {
         sampled, "scaler + LinearSVC", scaled(LinearSVC()), "spambase", "roc_auc", 10, 50
     ),
     "calibrated": partial(sampled, "scaler + calibrated SVC", CALIBRATED, "sonar", "neg_brier_score", 5, 20),
+    "lightgbm-classes": partial(sampled, "LightGBM", LGBMClassifier(**QUIET), "spambase", "roc_auc", 5, 15),
+    "lightgbm-numbers": partial(sampled, "LightGBM", LGBMRegressor(**QUIET), "communities_crime", MSE, 5, 20),
+    "xgboost-classes": partial(sampled, "XGBoost", XGBClassifier(n_jobs=1), "spambase", "roc_auc", 5, 15),
+    "xgboost-numbers": partial(sampled, "XGBoost", XGBRegressor(n_jobs=1), "communities_crime", MSE, 5, 20),
+    "hist": partial(
+        sampled, "HistGradientBoosting", HistGradientBoostingClassifier(), "spambase", "roc_auc", 5, 10
+    ),
+    "gradient": partial(
+        sampled, "GradientBoosting", GradientBoostingClassifier(), "spambase", "roc_auc", 5, 10
+    ),
     "ames": ames,
     "ames-dense": partial(ames, sparse_output=False),
 } | {job: partial(sequential, *arguments) for job, arguments in FORWARD.items()}

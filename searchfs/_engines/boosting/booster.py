@@ -107,9 +107,11 @@ class Booster:
         n_used = self.draws(max(size, 1))[0] * (1 + 0.6 * rules.counts_rows)
         passes = 1 + 0.35 * math.log2(n_leaves)
         a_row = 3 + 0.55 * n_used * passes + 0.06 * min(n_leaves, 200) + 15 * (rules.loss > TWEEDIE)
-        a_leaf = 300 + n_used * (60 + 0.7 * self._mean_width)
-        a_tree = n_rows * a_row * (1 + min(n_rows / 500_000, 1)) + n_leaves * a_leaf
-        return 1e-9 * (40_000 + n_rows * (15 + 3 * size) + self._likely_rounds * len(self.offset) * a_tree)
+        a_leaf = 300 + n_used * (60 + 1.1 * self._mean_width)
+        a_tree: float = n_rows * a_row * (1 + min(n_rows / 100_000, 2)) + n_leaves * a_leaf
+        return 1e-9 * (
+            40_000 + int(n_rows) * (15 + 3 * size) + self._likely_rounds * len(self.offset) * a_tree
+        )
 
     def n_bytes(self, size: int) -> float:
         """Of the histograms for a subset."""

@@ -20,7 +20,7 @@ def quantile_edges(values: Floats, weights: Floats | None, max_bins: int) -> lis
         if len(distinct) > max_bins:
             totals = shares.cumsum()
             ranks = np.linspace(0, 100, max_bins + 1)[1:-1] / 100 * totals[-1]
-            below, above = (distinct[totals.searchsorted(ranks, side)] for side in ("left", "right"))  # type: ignore[call-overload]
+            below, above = (distinct[totals.searchsorted(ranks, side)] for side in ("left", "right"))
         edges.append(np.unique(below / 2 + above / 2))
     return edges
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._engines.base import Engine, Fold, Takes
-from searchfs._engines.boosting.binning import Binning, bin_fold
+from searchfs._engines.base import Engine, Fold, Limits, Takes
+from searchfs._engines.boosting.binning import Binned, Binning, bin_fold
 from searchfs._engines.boosting.booster import Booster, Draws, all_columns
 from searchfs._engines.boosting.inputs import Validation, best_constant, encoded_targets
 from searchfs._engines.boosting.state import LOGISTIC, SOFTMAX, TWEEDIE, Rules
@@ -21,6 +21,9 @@ from searchfs._utils.arrays import Array, Floats, Ints
 
 # A subset whose histograms would take more is refitted.
 MOST_BYTES = 2**29
+# A library that skips common values takes as long for its other work as the engine for so many columns,
+# and for a bin as the engine for so many values. Past so many levels a one-hot column is left to it.
+FIXED_COST, BIN_COST, MOST_SPARSE_LEVELS = 30, 100, 100
 # A coarse copy learns no faster than this, unless the model itself does.
 MOST_COARSE_RATE = 0.4
 
@@ -48,6 +51,8 @@ class Plan:
         Further weights by class, which play no part in the bins or the start.
     signs : array or None
         The monotone constraints.
+    sparse_cost : float or None
+        If the library skips a column's commonest value: its time for another, over the engine's for any.
     importances : callable or None
         From the columns' numbers of splits and their gains.
     """
@@ -61,6 +66,7 @@ class Plan:
     class_factors: Floats | None = None
     signs: Ints | None = None
     draws: Draws = all_columns
+    sparse_cost: float | None = None
     importances: Callable[[Floats, Floats], Floats] | None = None
 
 
@@ -84,6 +90,11 @@ class Boosting(Engine):
         given = {one.rule: options[name] for name, one in self.table.items() if one.rule and name in options}
         plan = self.plan(options, self.defaults._replace(seed=_seed(options.get("random_state")), **given))
         self._importances, self.booster = plan.importances, _booster(plan, fold)
+        self._savings = _savings(self.booster.binned, plan.sparse_cost)
+
+    @classmethod
+    def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
+        return Limits(levels=MOST_SPARSE_LEVELS) if may_be_sparse else Limits()
 
     def plan(self, options: dict[str, Any], rules: Rules) -> Plan:
         """``options`` are those that are not None, and ``rules`` has what the table says of them."""
@@ -127,7 +138,8 @@ class Boosting(Engine):
 
     def _takes(self, columns: Subset) -> bool:
         is_cut_short = self.booster.binned.is_cut_short[list(columns)].any()
-        return not is_cut_short and self.booster.n_bytes(len(columns)) <= MOST_BYTES
+        is_quicker = FIXED_COST + self._savings[list(columns)].sum() > 0
+        return is_quicker and not is_cut_short and self.booster.n_bytes(len(columns)) <= MOST_BYTES
 
 
 def _booster(plan: Plan, fold: Fold) -> Booster:
@@ -158,6 +170,14 @@ def _booster(plan: Plan, fold: Fold) -> Booster:
             weights, np.ones(len(validation.y)) if validation.weights is None else validation.weights
         ]
     return Booster.of(binned, rules, targets, weights, start, plan.draws)
+
+
+def _savings(binned: Binned, sparse_cost: float | None) -> Floats:
+    """The library's time for each column less the engine's, which is 1."""
+    if sparse_cost is None:
+        return np.zeros(len(binned.columns))
+    densities = 1 - np.array([np.bincount(codes).max() / len(codes) for codes in binned.codes])
+    return np.asarray(sparse_cost * densities + BIN_COST * binned.columns["n_bins"] / binned.n_train - 1)
 
 
 def _seed(random_state: Any) -> int:

@@ -29,6 +29,7 @@ from searchfs._engines.boosting.state import (
     LANES,
     Record,
     Tree,
+    signed,
 )
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
@@ -48,7 +49,7 @@ def _draw(columns: Array, n_given: int, count: int, key: int) -> None:
     """Move ``count`` of the first ``n_given`` to the front."""
     if count < n_given:
         for at in range(count):
-            other = at + np.intp(scramble(key, at) % np.uint64(n_given - at))
+            other = at + signed(scramble(key, at) % np.uint64(n_given - at))
             columns[at], columns[other] = columns[other], columns[at]
 
 
@@ -78,7 +79,7 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
     # Rounding must not pass for a gain.
     leaf.gain, leaf.column = max(fit.min_gain, 1e-12 * leaf.own_gain), -1
     best, best_place = 0.0, -1
-    best_start = best_skipped = np.intp(0)
+    best_start = best_skipped = signed(0)
     for at in range(fit.per_node):
         place = drawn[at]
         column, start, stop = tree.columns[place], spans[place, 0], spans[place, 1]
@@ -120,7 +121,7 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
                 if merit > best:
                     best, best_place, best_start, best_skipped = merit, place, first, skipped
     if best_place >= 0:
-        left_by_levels, column, own = leaf.left, tree.columns[best_place], merits[np.intp(best_skipped != 0)]
+        left_by_levels, column, own = leaf.left, tree.columns[best_place], merits[signed(best_skipped != 0)]
         take_threshold(
             leaf, rules.ties, column, totals, spans[best_place], best_start, best_skipped, own, best
         )
@@ -148,10 +149,10 @@ def _fill_histograms(tree: Tree, fit: Record, rows: Array, parent: int, small: i
                 for_small = for_large = start, stop
                 if not tree.columns[place].is_category:
                     for_small = blocks_between(
-                        of_small, start, stop, np.intp(1), (of_small[stop - 1] & HESSIANS) - 1
+                        of_small, start, stop, signed(1), (of_small[stop - 1] & HESSIANS) - 1
                     )
                     for_large = blocks_between(
-                        of_large, start, stop, np.intp(1), (of_large[stop - 1] & HESSIANS) - 1
+                        of_large, start, stop, signed(1), (of_large[stop - 1] & HESSIANS) - 1
                     )
                 spans[small, place, 0], spans[small, place, 1] = for_small
                 spans[large, place, 0], spans[large, place, 1] = for_large
@@ -218,7 +219,7 @@ def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> i
     for at in range(n_free):
         free[at] = len(free) - 1 - at
     # Numba would compile each function once more for a literal 0.
-    small = parent_slot = n_waiting = np.intp(0)
+    small = parent_slot = n_waiting = signed(0)
     # The root is the small side of a split whose large side, past the last leaf, is empty.
     large, n_leaves, rows = len(leaves) - 1, small + 1, tree.listed[0, : fit.n_train]
     root = leaves[small]
@@ -243,5 +244,5 @@ def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> i
         small, large = n_leaves, _take_next(leaves, waiting, n_waiting, rules.order)
         n_leaves, n_waiting, n_free = n_leaves + 1, n_waiting - 1, n_free - 1
         parent_slot = leaves[large].slot
-        rows = tree.listed[1, : _split(tree, fit, leaves[large], small, free[n_free])]
-    return n_leaves
+        rows = tree.listed[1][: _split(tree, fit, leaves[large], small, free[n_free])]
+    return n_leaves  # type: ignore[no-any-return]

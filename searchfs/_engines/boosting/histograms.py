@@ -3,7 +3,7 @@
 import numpy as np
 
 from searchfs._engines.boosting.lanes import low_halves, mask_bits, running_total, spread_last, trailing_zeros
-from searchfs._engines.boosting.state import HESSIANS, LANES, WORD, Record
+from searchfs._engines.boosting.state import HESSIANS, LANES, WORD, Record, signed
 from searchfs._engines.vectors import WIDTH, count_bits, load, spread, store
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
@@ -39,7 +39,7 @@ def part_rows(
         n_left += TWO * np.uint64(goes_left != 0)
         n_right += TWO * np.uint64(goes_right != 0)
         surplus += count_bits(goes_left) - count_bits(goes_right)
-    return np.intp(n_left) // 2, np.intp(n_right) // 2, np.int64(surplus) < 0  # type: ignore[return-value]
+    return signed(n_left) // 2, signed(n_right) // 2, np.int64(surplus) < 0  # type: ignore[return-value]
 
 
 @inlined
@@ -65,7 +65,7 @@ def list_rows(words: Array, n_words: int, listed: Array) -> int:
                 place += ONE
             if not members:
                 break
-    return np.intp(count)  # type: ignore[return-value]
+    return signed(count)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -105,7 +105,7 @@ def total_up(bins: Array, start: int, stop: int, parent: Array, small: Array, la
 
 @inlined
 def blocks_between(totals: Array, start: int, stop: int, lowest: int, highest: int) -> tuple[int, int]:
-    """The blocks of a span, at least one, in which the low halves go from below ``lowest`` to above ``highest``."""
+    """A span less the blocks whose low halves are all below ``lowest`` or above ``highest``, but for one."""
     while stop - start > LANES and totals[np.uint64(start + LANES - 1)] & HESSIANS < lowest:
         start += LANES
     while stop - start > LANES and totals[np.uint64(stop - LANES - 1)] & HESSIANS > highest:
@@ -116,6 +116,6 @@ def blocks_between(totals: Array, start: int, stop: int, lowest: int, highest: i
 @inlined
 def first_reaching(totals: Array, start: int, stop: int, least: int) -> int:
     """The first bin with at least this low half, or else the span's last."""
-    start = blocks_between(totals, start, stop, least, np.intp(HESSIANS))[0]
+    start = blocks_between(totals, start, stop, least, signed(HESSIANS))[0]
     is_below = low_halves(load(totals, start), load(totals, start + WIDTH)) < least
-    return min(start + np.intp(count_bits(mask_bits(is_below))), stop - 1)  # type: ignore[return-value]
+    return min(start + signed(count_bits(mask_bits(is_below))), stop - 1)

@@ -39,7 +39,9 @@ def _halves(first: int) -> Any:
 
 def _join_halves(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lanes = [lane // 2 + lane % 2 * 2 * WIDTH for lane in range(4 * WIDTH)]
-    rows = [_shuffle(builder, *values, part) for part in (lanes[: 2 * WIDTH], lanes[2 * WIDTH :])]
+    rows = [
+        _shuffle(builder, values[0], values[1], part) for part in (lanes[: 2 * WIDTH], lanes[2 * WIDTH :])
+    ]
     wide = ir.VectorType(ir.IntType(64), WIDTH)
     return context.make_tuple(builder, signature.return_type, [builder.bitcast(row, wide) for row in rows])
 
@@ -61,7 +63,7 @@ def _mask_bits(builder: Any, mask: Any) -> Any:
 # Of int64: each lane plus those before it, and the last lane in every lane.
 running_total = _unary(types.int64, _running_total)
 spread_last = _unary(types.int64, lambda builder, one: _shuffle(builder, one, one, [WIDTH - 1] * WIDTH))
-# Two vectors of int64 to one of int32 in ``HALVES_ORDER``; two of int32 to a tile of int64 in their own order.
+# Two vectors of int64 to one of int32 in ``HALVES_ORDER``, and two of int32 to a tile in plain order.
 low_halves, high_halves = _halves(0), _halves(1)
 join_halves = intrinsic(
     lambda _, low, high: (types.UniTuple(_VectorType(types.int64), 2)(low, high), _join_halves)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from searchfs._engines.boosting.state import HESSIANS, HUBER_STEP, QUANTILE, Record
+from searchfs._engines.boosting.state import HESSIANS, HUBER_STEP, QUANTILE, Record, signed
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
@@ -25,12 +25,12 @@ def select(values: Array, weights: Array, rank: float) -> float:
                 is_taken = not value > pivot if takes_equal else value < pivot
                 middle += np.uint64(is_taken)
                 weight += own * is_taken
-            if takes_equal and (weight >= rank or np.intp(middle) == stop):
+            if takes_equal and (weight >= rank or signed(middle) == stop):
                 return pivot  # type: ignore[no-any-return]
-            if weight >= rank and np.intp(middle) > start:
-                stop = np.intp(middle)  # type: ignore[assignment]
+            if weight >= rank and signed(middle) > start:
+                stop = signed(middle)
                 break
-            start, rank = np.intp(middle), rank - weight  # type: ignore[assignment]
+            start, rank = signed(middle), rank - weight
 
 
 @inlined

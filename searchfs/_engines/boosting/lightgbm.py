@@ -155,6 +155,7 @@ class LightGBM(Boosting):
             class_factors=class_factors,
             signs=monotone_signs(fold, options.get("monotone_constraints")),
             draws=partial(_draws, by_tree, by_node),
+            sparse_cost=8,
             importances=lambda splits, gains: gains if by_gain else splits,
         )
 
@@ -198,7 +199,7 @@ class LightGBM(Boosting):
         # Its squared error is twice the kernel's.
         tolerance = rules.tolerance / (2 if metrics[0] == METRICS["l2"] else 1)
         rules = rules._replace(stop_loss=metrics[0]["loss"], tolerance=tolerance)
-        return rules, given_validation(self.fold, *sets[0], weights[0])
+        return rules, given_validation(self.fold, sets[0][0], sets[0][1], weights[0])
 
 
 def _draws(by_tree: float, by_node: float, size: int) -> tuple[int, int, int]:

@@ -135,7 +135,7 @@ def stopping_loss(
 ) -> float:
     """The mean over the sample's rows from ``first`` on, but for a constant."""
     loss, shape, threshold = rules.stop_loss, rules.shape, fit.huber_threshold
-    whole = weight = 0.0
+    whole = weight = value = 0.0
     for row in range(first, len(weights)):
         place = places[row]
         score, target = np.float64(scores[0, place]), np.float64(targets[0, row])

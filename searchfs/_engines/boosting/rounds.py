@@ -20,6 +20,7 @@ from searchfs._engines.boosting.state import (
     Rows,
     Sample,
     Tree,
+    signed,
 )
 from searchfs._utils.arrays import Array, Ints
 from searchfs.jit import bare_kernel, inlined
@@ -107,7 +108,7 @@ def _draw_bag(key: int, share: float, given: Array, weights: Array, counts: Arra
     for row in range(len(given)):
         is_in = scramble(key, row) >> np.uint64(1) < limit
         weights[row], counts[row] = given[row] * np.float32(is_in), is_in
-        n_drawn += is_in
+        n_drawn += signed(is_in)
     return n_drawn
 
 

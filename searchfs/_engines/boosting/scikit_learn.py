@@ -194,6 +194,7 @@ class GradientBoosting(Boosting):
             train,
             validation,
             draws=partial(_draws, options.get("max_features")),
+            sparse_cost=100 if fold.prepared.may_be_sparse else None,
             importances=lambda splits, gains: shares(gains),
         )
 

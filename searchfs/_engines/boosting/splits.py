@@ -3,7 +3,15 @@
 import numpy as np
 
 from searchfs._engines.boosting.lanes import high_halves, low_halves, mask_bits, to_float, trailing_zeros
-from searchfs._engines.boosting.state import GAPS_LEFT, GAPS_WITH_MOST, HESSIANS, LANES, MIDWAY, Record
+from searchfs._engines.boosting.state import (
+    GAPS_LEFT,
+    GAPS_WITH_MOST,
+    HESSIANS,
+    LANES,
+    MIDWAY,
+    Record,
+    signed,
+)
 from searchfs._engines.vectors import (
     WIDTH,
     Vector,
@@ -113,7 +121,7 @@ def take_threshold(
         found = np.int64(mask_bits(load(merits, at) == merit))
         if found:
             # From the order of halves to that of bins.
-            first = at + np.intp(
+            first = at + signed(
                 trailing_zeros(found & 0xC3C3 | (found & 0x0C0C) << 2 | (found & 0x3030) >> 2)
             )
             break

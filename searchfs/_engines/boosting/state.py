@@ -8,6 +8,8 @@ import numpy as np
 from searchfs._utils.arrays import Array
 
 Record = Any
+# The cast to a plain integer in kernels, where ``int`` would keep a literal or an unsigned type.
+signed: Any = np.intp
 # Lanes of float32 in a vector, rows in the word of a node's bit mask, and the most bins of a column.
 LANES, WORD, MOST_BINS = 16, 64, 256
 

@@ -172,8 +172,8 @@ class XGBoost(Boosting):
         if not rules.patience:
             return rules, None
         params, metric = self.fold.fit_params, options.get("eval_metric")
-        name = metric[-1] if isinstance(metric, list | tuple) and metric else metric
-        loss = rules.loss if name is None else METRICS.get(name)
+        name: Any = metric[-1] if isinstance(metric, list | tuple) and metric else metric
+        loss = rules.loss if name is None else METRICS.get(name) if isinstance(name, str) else None
         is_unlinked = rules.loss not in (state.LOGISTIC, state.SOFTMAX, state.TWEEDIE)
         if loss is None or not (loss == rules.loss or (is_unlinked and name in ("rmse", "mae"))):
             raise Unsupported(f"the boosting engine does not stop early by {name!r}")
