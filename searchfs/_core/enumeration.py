@@ -16,6 +16,15 @@ from searchfs._utils.arrays import Array
 
 BATCH, BLOCK = 2**12, 2**16
 _PLACES = np.arange(BLOCK)
+# Up to this size, a sweep is quicker than branch and bound.
+LARGEST_SWEPT_SIZE = 4
+
+
+def pruning_seconds(space: Space) -> float:
+    """On ordinary tables, branch and bound scores about as many subsets as have an eighth of the features."""
+    n_features = space.n_features
+    depth = min(round(n_features / 8), space.max_size - 1, (n_features - space.min_size) // 2)
+    return 3e-7 * count_subsets(n_features, 0, depth)
 
 
 def batches_by_size(space: Space) -> Iterator[Batch]:

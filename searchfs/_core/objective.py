@@ -1,19 +1,34 @@
 """The one shape of everything that turns subsets into losses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
+from searchfs._core.space import Space
 from searchfs._utils.arrays import Floats
 
 # Each step gives the number of leading rows that are complete. Closing it abandons the others.
 Filling = Generator[int, None, None]
 # sweep(base, candidates, low, high): see core.enumeration for the order of its losses.
 Sweep = Callable[[Subset, Subset, int, int], Floats]
+
+
+class Piece(NamedTuple):
+    """A stretch of branch and bound. ``share_done`` is 1 once every size's best is proven."""
+
+    n_scored: int
+    records: Batch
+    share_done: float
+    # Rough, from counts.
+    seconds: float
+
+
+# pruning(most_scored) goes through a space by branch and bound.
+Pruning = Callable[[float], Iterator[Piece]]
 
 
 @dataclass
@@ -78,6 +93,10 @@ class Objective(ABC):
         """A far faster way to go through every subset of ``columns``, if there is one."""
         return None
 
+    def pruner(self, space: Space) -> Pruning | None:
+        """A way to find each size's best without scoring every subset, if the loss has bounds."""
+        return None
+
     def stand_ins(self, batch: Batch) -> Sequence[Rung]:
         """Cheaper objectives on which a race of this batch may begin, the cheapest first.
 
@@ -120,6 +139,9 @@ class Layer(Objective):
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         return self.inner.sweeper(columns)
+
+    def pruner(self, space: Space) -> Pruning | None:
+        return self.inner.pruner(space)
 
     def stand_ins(self, batch: Batch) -> Sequence[Rung]:
         return self.inner.stand_ins(batch)

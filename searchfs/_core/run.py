@@ -17,7 +17,7 @@ from searchfs._core.batch import Batch, Subset
 from searchfs._core.front import Front
 from searchfs._core.history import Status
 from searchfs._core.loop import EvaluationLoop
-from searchfs._core.objective import Sweep
+from searchfs._core.objective import Pruning, Sweep
 from searchfs._core.pareto import winner
 from searchfs._core.space import Subsets
 from searchfs._utils.arrays import Floats, Ints
@@ -50,8 +50,13 @@ class SearchState:
     n_rows: int = 0
     training_data: Callable[[], tuple[Any, Any]] | None = None
     n_proposals: int = 0
+    n_ruled_out: int = 0
     reserved_seconds: float = 0.0
     recommended: Subset | None = None
+
+    @cached_property
+    def pruning(self) -> Pruning | None:
+        return self.loop.objective.pruner(self.loop.space)
 
     @cached_property
     def sweep(self) -> Sweep | None:
@@ -103,7 +108,7 @@ class Run:
         self.n_rows = state.n_rows
         self.starts, self.given, self.racing = list(starts), list(given), racing
         self._stop = Criterion() if stop is None else stop
-        self._planned_evals, self._idle_calls = planned_evals, 0
+        self._planned_evals, self._idle_calls, self._share_pruned = planned_evals, 0, 0.0
         self.turn = Turn(self.n_evals, self.n_proposals, self.elapsed if self.n_evals else 0.0, turns_left)
         self.stop_reason = self._stop.reason(self) if self.n_evals else None
         state.loop.between_fits = self._between_fits
@@ -153,7 +158,7 @@ class Run:
     def progress(self) -> float:
         """From 0 to 1 over this strategy's turn."""
         planned = (self.n_evals - self.turn.n_evals) / self._planned_evals if self._planned_evals else 0.0
-        return min(max(self._stop.progress(self) or 0.0, planned), 1.0)
+        return min(max(self._stop.progress(self) or 0.0, planned, self._share_pruned), 1.0)
 
     @property
     def relevance(self) -> Floats | None:
@@ -174,6 +179,15 @@ class Run:
     def can_sweep(self) -> bool:
         """Whether ``evaluate_all`` would take well under a microsecond a subset."""
         return self.space.n_subsets <= min(LONGEST_SWEEP, self.evals_left) and self._state.sweep is not None
+
+    @property
+    def pruning_seconds(self) -> float:
+        """A rough count for ``prune``; ``inf`` if the loss has no bounds, or ``evaluate_all`` is the way."""
+        space = self.space
+        if min(space.n_subsets, self.evals_left) <= LONGEST_LISTING or self._state.pruning is None:
+            return math.inf
+        is_shallow = space.max_size <= enumeration.LARGEST_SWEPT_SIZE
+        return math.inf if is_shallow and self.can_sweep else enumeration.pruning_seconds(space)
 
     def evaluate(self, subsets: Subsets) -> Floats:
         """The loss of each subset, on all folds; ``inf`` for a failed or empty one. Repeats are free.
@@ -327,6 +341,35 @@ class Run:
             self._loop.score_keeping_records(batch, front)
             state.n_proposals += len(batch)
             self._end_batch()
+
+    def prune(self, seconds: float = math.inf) -> bool:
+        """Find the best subset of each size by branch and bound, and return whether they are all proven.
+
+        The archive keeps only the subsets that set a record.
+
+        Parameters
+        ----------
+        seconds : float, default=inf
+            When to give up, by a count of the work and not by the clock.
+        """
+        archive, state = self.archive, self._state
+        self._raise_if_stopped()
+        n_left = self.space.n_subsets
+        for piece in state.pruning(self.evals_left) if state.pruning else ():
+            records = Batch([subset for subset in piece.records if subset not in archive])
+            state.n_proposals += piece.n_scored - len(records)
+            archive.n_unlisted += piece.n_scored - len(records)
+            self._idle_calls, self._share_pruned, n_left = 0, piece.share_done, n_left - piece.n_scored
+            self._submit(records)
+            if piece.share_done == 1:
+                state.n_ruled_out = n_left
+                return True
+            self._between_fits()
+            self._raise_if_stopped()
+            if (seconds := seconds - piece.seconds) <= 0:
+                break
+        self._share_pruned = 0.0
+        return False
 
     def score_finalists(self) -> None:
         """Score the subsets that ``select="robust"`` wants to compare. They count towards the budget."""

@@ -8,7 +8,8 @@ from itertools import chain, islice, product
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.objective import Filling, Layer, Objective, Sweep
+from searchfs._core.objective import Filling, Layer, Objective, Pruning, Sweep
+from searchfs._core.space import Space
 from searchfs._engines.base import Engine
 from searchfs._evaluation.per_fold import MANY_FOLDS, PerFold
 from searchfs._utils.arrays import Floats
@@ -109,6 +110,9 @@ class Accelerated(EngineLayer):
                 return None
             sweeps.append(sweep)
         return lambda *block: np.divide(sum(sweep(*block) for sweep in sweeps), self.n_folds)
+
+    def pruner(self, space: Space) -> Pruning | None:
+        return self._first.pruner(space) if self.n_folds == 1 else None
 
     def _engine(self, fold: int) -> Engine | None:
         """None also for one that was built late, and only estimates where the first were exact."""

@@ -5,7 +5,8 @@ from functools import cache, cached_property
 from typing import Any, ClassVar
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.objective import Sweep
+from searchfs._core.objective import Pruning, Sweep
+from searchfs._core.space import Space
 from searchfs._engines.fold import Fold, Limits, Takes
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.losses import PREDICT
@@ -88,6 +89,9 @@ class Engine:
         return None
 
     def sweeper(self, columns: Subset) -> Sweep | None:
+        return None
+
+    def pruner(self, space: Space) -> Pruning | None:
         return None
 
 

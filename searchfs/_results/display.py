@@ -35,6 +35,8 @@ def result_page(record: SearchRecord, chosen: int) -> Page:
     metric = "; ".join([f"{setup.metric_name} {measured(setup.sign * loss, error)}", *_baselines(record)])
     ending = ENDINGS.get(record.stop_reason, f"stopped by {record.stop_reason}")
     search = f"{count(record.n_evals, 'subset')} by {shortened(record.strategy_name, 120)}; {ending}"
+    if record.n_ruled_out:
+        search += f", with the other {record.n_ruled_out:,} ruled out by bounds"
     facts = [("Metric", metric), ("Search", search)]
     if setup.estimator is not None:
         reason = record.why_refitted

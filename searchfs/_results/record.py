@@ -98,6 +98,8 @@ class SearchRecord:
     reported: dict[int, dict[Hashable, float]] = field(default_factory=dict)
     # What select="robust" chose while the data was at hand.
     robust: int | None = None
+    # How many subsets were never scored, since bounds proved that none is the best of its size.
+    n_ruled_out: int = 0
 
     @cached_property
     def true_rows(self) -> Ints:

@@ -145,7 +145,7 @@ class _Search:
             reason, time.perf_counter() - self.started, strategies.name_of(self.options.strategy),
             objective.engine, why_refitted, self.start.screened, objective.failures.causes,
             None if state.recommended is None else archive.row(state.recommended),
-            self._default_rule,
+            self._default_rule, n_ruled_out=state.n_ruled_out,
         )  # fmt: skip
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.objective import Failures, Filling, Layer, Objective, Rung, Sweep
 from searchfs._core.pareto import agrees, tied_for_best
+from searchfs._core.space import Space
 from searchfs._evaluation.settings import Setting
 from searchfs._objectives import Objectives
 from searchfs._utils.arrays import Floats, Ints
@@ -94,6 +95,9 @@ class PartlyTuned(Layer):
 
     def stand_ins(self, batch: Batch) -> Sequence[Rung]:
         return self._tuner.fastest[self._setting_for(batch.sizes[0])].stand_ins(batch)
+
+    def pruner(self, space: Space) -> None:
+        """One setting's bounds do not hold for the others."""
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         sweeps = [sweep for objective in self._tuner.fastest if (sweep := objective.sweeper(columns))]

@@ -45,7 +45,7 @@ class Auto(Strategy):
     default_select = "robust"
 
     def planned_evals(self, run: Run) -> int | None:
-        return run.space.n_subsets if _is_quick_to_exhaust(run) else None
+        return run.space.n_subsets if _is_quick_to_prune(run) or _is_quick_to_exhaust(run) else None
 
     def default_budget(self, run: Run) -> int:
         if run.cost is None:
@@ -55,6 +55,11 @@ class Auto(Strategy):
         return max(int(min(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS), useful)), fewest)
 
     def __call__(self, run: Run) -> None:
+        if _is_quick_to_prune(run):
+            if not run.prune(DEFAULT_SECONDS):
+                spent = run.n_evals - run.turn.n_evals
+                _evolve(run, math.inf if run.has_budget else spent + self.default_budget(run))
+            return
         # Going through the subsets in order finds little if it is cut short.
         is_sure = run.n_untried <= run.evals_granted
         is_quick = _is_quick_to_exhaust(run) and run.n_untried <= run.evals_left
@@ -73,6 +78,10 @@ def _exhaust(run: Run) -> None:
     run.evaluate_all()
     if not is_huge:
         run.score_finalists()
+
+
+def _is_quick_to_prune(run: Run) -> bool:
+    return run.pruning_seconds <= min(DEFAULT_SECONDS, run.time_limit / 2)
 
 
 def _is_quick_to_exhaust(run: Run) -> bool:

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import linalg
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._core.objective import Sweep
-from searchfs._core.space import count_subsets
+from searchfs._core.objective import Pruning, Sweep
+from searchfs._core.space import Space, count_subsets
 from searchfs._engines.base import Fold, Limits
+from searchfs._engines.branch_and_bound.inputs import best_subsets
 from searchfs._engines.linear import kernels
 from searchfs._engines.linear.base import GramEngine
 from searchfs._engines.linear.inverse import Inverse
@@ -78,6 +79,12 @@ class LeastSquares(GramEngine):
 
         # No subset is worse conditioned than the whole.
         return sweep if self._is_well_conditioned(columns) else None
+
+    def pruner(self, space: Space) -> Pruning | None:
+        # Under a ridge penalty, one more column can raise the training error.
+        if self._alpha or self._squared_error_metric() is None:
+            return None
+        return best_subsets(self.fold, space, self.gram, self._cutoff)
 
     def _solve(self, batch: Batch) -> Floats:
         if self._uses_inverse(batch):
