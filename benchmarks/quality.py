@@ -42,7 +42,7 @@ def measure(method, case, seed, budget):
     """One search: its hypervolume and fits after every STEP evaluations, and its best subset's two losses."""
     model, (X, y, X_test, y_test) = CASES[case], cached_split(case, seed)
     scoring = "accuracy" if is_classifier(model) else "neg_mean_squared_error"
-    options = OPTIONS.get(method, {"strategy": method})
+    options = OPTIONS.get(method, {"strategy": method}) | {"select": "best"}
     result = searchfs.search(model, X, y, scoring=scoring, max_evals=budget, random_state=seed, **options)
     history = result.history
     complete = history[["n_features", "loss"]][history["status"].isin(["exact", "estimated"])]

@@ -112,8 +112,9 @@ class RobustRule:
 
     def _penalties(self, rows: list[int]) -> Floats:
         """For its size and its departure from the ranking that suits each subset best."""
+        sizes: Ints
         if not self._ranks:
-            sizes = self._history.sizes[rows]
+            sizes = self._history.sizes[rows].astype(np.intp)
             return SIZE_PENALTY * sizes + PRIOR_WEIGHT * self._log_choose(self._space.n_features, sizes)
         if new := [row for row in rows if row not in self._known_penalties]:
             sizes = self._history.sizes[new].astype(np.intp)

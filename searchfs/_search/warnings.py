@@ -28,7 +28,7 @@ def warn_of_ties(result: Result) -> None:
     if n_tied > 1:
         warnings.warn(
             f"{n_tied:,} subsets of {result.n_features} features tie on {result.record.setup.metric_name}, "
-            "so their order decided. A finer metric, such as the Brier score (the default) or log loss, "
-            "rarely ties.",
+            "so it could not decide among them. A finer metric, such as the Brier score (the default) or "
+            "log loss, rarely ties.",
             stacklevel=2,
         )
