@@ -23,7 +23,7 @@ from searchfs._metrics.losses import takes_weights
 from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
 from searchfs._pipelines.parts import parts_of
-from searchfs._pipelines.restriction import names_columns
+from searchfs._pipelines.references import names_columns
 from searchfs._tables.table import Table, take_columns
 from searchfs._utils.arrays import Bools, Floats, Ints
 

@@ -13,10 +13,8 @@ from searchfs._pipelines.flow import Flow
 from searchfs._pipelines.libraries import LIBRARIES, library_of
 from searchfs._pipelines.narrowing import apply_rule, narrow
 from searchfs._pipelines.parts import is_estimator, parts_of
-from searchfs._pipelines.references import names_columns, only_detects_columns, unread_columns
+from searchfs._pipelines.references import only_detects_columns
 from searchfs._tables.table import Table
-
-__all__ = ["COLUMN_PARAMS", "Restriction", "names_columns", "parts_of", "unread_columns"]
 
 # Rows to stop early on. These names mean the same in every library.
 _TABLES = {"eval_set", "eval_X", "X_val"}

@@ -15,7 +15,7 @@ from searchfs._core.space import WIDEST_START, Space
 from searchfs._core.strategy import traits_of
 from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
 from searchfs._evaluation.problem import Problem
-from searchfs._pipelines.restriction import unread_columns
+from searchfs._pipelines.references import unread_columns
 from searchfs._search.features import Features
 from searchfs._search.options import Options
 from searchfs._tables.table import Table, take_columns, take_rows
