@@ -3,9 +3,13 @@
 import copy
 import inspect
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from numpy.random import Generator
+from sklearn.base import is_classifier
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.preprocessing import TargetEncoder
 
 from searchfs._pipelines.cloning import clone
 from searchfs._pipelines.libraries import library_of
@@ -47,7 +51,21 @@ def seeded(estimator: Any, seed: int | Generator) -> Any:
         library = library_of(part)
         if library.lists_given_options_only and _is_unseeded(part, library.seeds[0]):
             part.set_params(**{library.seeds[0]: draw_seed(seed)})
+        elif isinstance(part, TargetEncoder) and _shuffles_without_seed(part):
+            by_class = (
+                is_classifier(estimator) if part.target_type == "auto" else part.target_type != "continuous"
+            )
+            part.cv = (StratifiedKFold if by_class else KFold)(
+                part.cv, shuffle=True, random_state=draw_seed(seed)
+            )
     return estimator
+
+
+def _shuffles_without_seed(encoder: Any) -> bool:
+    """Its own ``random_state`` is deprecated, and by default holds a text that says so."""
+    return (
+        isinstance(encoder.cv, Integral) and isinstance(encoder.random_state, str) and bool(encoder.shuffle)
+    )
 
 
 def _is_unseeded(part: Any, name: str) -> bool:
