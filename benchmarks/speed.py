@@ -14,7 +14,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from mlxtend.feature_selection import ExhaustiveFeatureSelector
 from mlxtend.feature_selection import SequentialFeatureSelector as Mlxtend
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -27,11 +27,11 @@ from sklearn.ensemble import (
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, LabelEncoder, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR, LinearSVC
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRegressor
@@ -168,6 +168,43 @@ def ames(**encoding):
     beside_a_loop(job, build, X, y, "sfs", n_features=10)
 
 
+def scorecard(name, step, X, y, size=8, n_sampled=16):
+    """The peers turn a table into an array, so this is against `cross_val_score` on a sample of subsets."""
+    model = make_pipeline(step, LogisticRegression())
+    our_seconds, result = ours(model, X, y, "sfs", scoring="roc_auc", n_features=size)
+    sample = result.history.iloc[((np.arange(n_sampled) + 0.5) * result.n_evals / n_sampled).astype(int)]
+    tables = [
+        X[kept].to_numpy() if X.select_dtypes(exclude="number").empty else X[kept]
+        for kept in sample["features"]
+    ]
+
+    def loop():
+        return [-cross_val_score(model, one, y, cv=result.folds, scoring="roc_auc").mean() for one in tables]
+
+    loop_seconds, losses = seconds(loop, repeats=1)
+    note = f"loop scaled from {n_sampled} subsets; losses within {np.abs(sample['loss'] - losses).max():.0e}"
+    job = f"`sfs` to {size} of {X.shape[1]}, {name}"
+    report(job, loop_seconds * result.n_evals / n_sampled, our_seconds, note)
+
+
+def scorecards():
+    scorecard("bins + logistic, spambase", KBinsDiscretizer(), *table("spambase"))
+    X, y = load("ames")
+    encoded = make_column_transformer(
+        (
+            TargetEncoder(cv=StratifiedKFold(shuffle=True, random_state=0)),
+            make_column_selector(dtype_exclude="number"),
+        ),
+        remainder=SimpleImputer(),
+    )
+    scorecard(
+        "target encoding + logistic, ames above its median",
+        make_pipeline(encoded, StandardScaler()),
+        X,
+        y > y.median(),
+    )
+
+
 def nsga2():
     job = "`nsga2`, 10,000 evaluations, Ridge, communities_crime"
     beside_a_loop(job, lambda kept: Ridge(), *table("communities_crime"), "nsga2", max_evals=10_000)
@@ -232,6 +269,7 @@ JOBS = {
         sampled, "GradientBoosting", GradientBoostingClassifier(), "spambase", "roc_auc", 5, 10
     ),
     "ames": ames,
+    "scorecards": scorecards,
     "ames-dense": partial(ames, sparse_output=False),
 } | {job: partial(sequential, *arguments) for job, arguments in FORWARD.items()}
 

@@ -12,6 +12,7 @@ from searchfs._experiments.compare import compare
 from searchfs._experiments.comparison import Comparison
 from searchfs._experiments.hypervolume import hypervolume
 from searchfs._metrics.losses import Loss
+from searchfs._pipelines.columnwise import columnwise
 from searchfs._tables.selector import KeepColumns
 from searchfs._utils.migration import register_old_modules
 from searchfs._utils.registry import list_strategies, list_warm_starts, register_strategy, register_warm_start
@@ -39,6 +40,7 @@ __all__ = [
     "WarmStart",
     "assess",
     "benchmark",
+    "columnwise",
     "compare",
     "constraints",
     "hypervolume",

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import config_context
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._evaluation.fit_params import weights_requested
@@ -21,7 +21,15 @@ from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._evaluation.weights import gets_routed_weights
 from searchfs._metrics.losses import takes_weights
 from searchfs._pipelines.cloning import clone
-from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
+from searchfs._pipelines.columnwise import (
+    column_mixer,
+    entry_of,
+    is_declared,
+    origins,
+    split_pipeline,
+    transformers_in,
+)
+from searchfs._pipelines.inner_splits import has_group_splitter
 from searchfs._pipelines.parts import parts_of
 from searchfs._pipelines.references import names_columns
 from searchfs._tables.table import Table, take_columns
@@ -29,6 +37,7 @@ from searchfs._utils.arrays import Bools, Floats, Ints
 
 # In bytes over all folds, for an engine's tables, and for transformed folds, which else are made on demand.
 MEMORY_CAP = 2**30
+CHECKED_ROWS = 500
 
 
 class PreparedFold:
@@ -75,10 +84,14 @@ class PreparedFold:
             [step for _, step in self._steps.steps], len(sources)
         )
         self.may_be_sparse = bool(self._sparse.any())
+        if X_train.is_sparse and not self.may_be_sparse:
+            raise Unsupported("a step's output is sparse")
         X_test = Table(self._steps.transform(self._untransformed(self.test)))
         n_values = X_train.data.nnz * 1.5 if X_train.is_sparse else X_train.n_rows * self.n_columns
         if n_values * (1 + len(self.test) / len(self.train)) * 8 * len(problem.folds) <= MEMORY_CAP:
             self.kept = X_train, X_test
+        elif not all(entry_of(part).is_row_wise for part in transformers_in(self._steps)):
+            raise Unsupported(f"the transformed folds would take more than {MEMORY_CAP / 2**30:g} GiB")
 
     def to_outputs(self, batch: Batch) -> Batch:
         return batch if self.outputs is None else batch.expand(self.outputs)
@@ -106,12 +119,14 @@ class PreparedFold:
     def dense(self, scored: bool, part: slice | Ints = slice(None)) -> Floats:
         """A new float64 array of the training or the scored rows, or of a ``part`` of them."""
         if self.kept is not None:
-            return self._as_floats(self.kept[scored], part)
+            return _as_floats(self.kept[scored], part, self._shown)
         rows = (self.test if scored else self.train)[part]
         if self._steps is None and self._table.is_light and not self.categories:
             return np.asarray(self._table.numbers[rows], np.float64)
         X = self._untransformed(rows)
-        return self._as_floats(Table(X if self._steps is None else self._steps.transform(X)), slice(None))
+        return _as_floats(
+            Table(X if self._steps is None else self._steps.transform(X)), slice(None), self._shown
+        )
 
     def model_inputs(self, columns: Subset) -> list[Any]:
         """The training and the scored rows that the restricted pipeline would hand to the model."""
@@ -123,16 +138,6 @@ class PreparedFold:
         if self._sparse[outputs].any() and self._densities[outputs].mean() < self._sparse_below:
             return [sparse.csr_matrix(side) for side in sides]
         return [side.toarray(order="C") if sparse.issparse(side) else side for side in sides]
-
-    def _as_floats(self, table: Table, part: slice | Ints) -> Floats:
-        if self.categories:
-            frame = table.data.iloc[part].copy()
-            for column in self.categories:
-                codes = frame.iloc[:, column].cat.codes
-                frame.isetitem(column, codes.where(codes >= 0))
-            table, part = Table(frame), slice(None)
-        values: Any = (table.data if table.is_sparse else table.numbers)[part][:, self._shown]
-        return np.array(values.toarray() if table.is_sparse else values, np.float64)
 
     def _untransformed(self, rows: Ints) -> Any:
         # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
@@ -146,6 +151,17 @@ class PreparedFold:
     def _densities(self) -> Floats:
         X_train = self._sliceable[0]
         return np.where(self._sparse, np.asarray((X_train != 0).sum(axis=0)).ravel() / X_train.shape[0], 1.0)
+
+
+def _as_floats(table: Table, part: slice | Ints, shown: slice | Ints = slice(None)) -> Floats:
+    if any(isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes):
+        frame = table.data.iloc[part].copy()
+        for column in _column_kinds(table)[0]:
+            codes = frame.iloc[:, column].cat.codes
+            frame.isetitem(column, codes.where(codes >= 0))
+        table, part = Table(frame), slice(None)
+    values: Any = (table.data if table.is_sparse else table.numbers)[part][:, shown]
+    return np.array(values.toarray() if table.is_sparse else values, np.float64)
 
 
 def _in_same_layout(X: Any, columns: list[int]) -> Any:
@@ -186,7 +202,7 @@ def _sparse_outputs(steps: list[Any], n_outputs: int) -> tuple[Bools, float]:
 def _makes_sparse(step: Any) -> bool:
     if isinstance(step, ColumnTransformer) and not step.sparse_threshold:
         return False
-    return any(isinstance(part, OneHotEncoder) and part.sparse_output for part in parts_of(step))
+    return any(entry_of(part).is_sparse(part) for part in transformers_in(step))
 
 
 def prepare(problem: Problem) -> PerFold[PreparedFold]:
@@ -196,11 +212,8 @@ def prepare(problem: Problem) -> PerFold[PreparedFold]:
     for step in steps:
         if (mixer := column_mixer(step)) is not None:
             raise Unsupported(f"{type(mixer).__name__} is not known to treat each column on its own")
-    strategies = {
-        part.strategy for step in steps for part in parts_of(step) if isinstance(part, SimpleImputer)
-    }
-    if strategies - {"mean", "median"} and np.dtype(bool) in problem.table.dtypes and problem.table.is_frame:
-        raise Unsupported("SimpleImputer takes a boolean column only beside others")
+    if problem.groups is not None and any(map(has_group_splitter, steps)):
+        raise Unsupported("a step splits the rows by group")
     if steps and problem.params:
         raise Unsupported("the fit takes params")
     if problem.table.is_sparse:
@@ -213,13 +226,59 @@ def prepare(problem: Problem) -> PerFold[PreparedFold]:
         steps, model = split_pipeline(weights_requested(problem))
         if any(map(gets_routed_weights, steps)) or gets_routed_weights(model) != takes_weights(model.fit):
             raise Unsupported("the weights are routed elsewhere than to the model")
-    return PerFold(partial(_prepare_fold, problem, steps), len(problem.folds))
+    folds = prepared_folds(problem)
+    for columns in _doubtful_subsets(problem.table, steps):
+        _check_subset(problem, folds.first[0], columns)
+    return folds
+
+
+def prepared_folds(problem: Problem) -> PerFold[PreparedFold]:
+    """For a problem that ``prepare`` takes."""
+    return PerFold(partial(_prepare_fold, problem, split_pipeline(problem.estimator)[0]), len(problem.folds))
 
 
 def _prepare_fold(problem: Problem, steps: list[Any], fold: int) -> PreparedFold:
     try:
-        return PreparedFold(problem, steps, problem.folds[fold])
+        with config_context(**problem.sklearn_config):
+            return PreparedFold(problem, steps, problem.folds[fold])
     except Unsupported:
         raise
     except Exception as error:
         raise Unsupported(f"the pipeline fails on all columns together ({type(error).__name__})") from error
+
+
+def _doubtful_subsets(table: Table, steps: list[Any]) -> list[Subset]:
+    """Those on which column-wise steps may yet act otherwise than on the whole table.
+
+    A column's dtype can depend on its neighbours, as in an array. Some of scikit-learn's steps then refuse
+    booleans, and other libraries' steps choose their columns by dtype. A declaration may be mistaken.
+    """
+    parts = [part for step in steps for part in transformers_in(step)]
+    kinds: dict[str, list[int]] = {}
+    if parts and table.is_frame and len(table.dtypes) > 1:
+        for column, dtype in enumerate(table.as_pandas.dtypes):
+            kinds.setdefault("f" if dtype.kind in "iu" else dtype.kind, []).append(column)
+    if all(type(part).__module__.startswith("sklearn.") and not is_declared(part) for part in parts):
+        return [tuple(kinds["b"])] if "b" in kinds else []
+    subsets = [tuple(columns) for columns in kinds.values() if len(columns) < table.n_columns]
+    if any(map(is_declared, parts)) and table.n_columns > 1:
+        subsets.append(tuple(range(1, table.n_columns, 2)))
+    return subsets
+
+
+def _check_subset(problem: Problem, fold: PreparedFold, columns: Subset) -> None:
+    if not (outputs := list(fold.to_outputs(Batch([columns]))[0])):
+        return
+    X = problem.table.rows_of(take_columns(problem.table.data, columns), fold.train)
+    try:
+        with config_context(**problem.sklearn_config):
+            for step in split_pipeline(problem.estimator_for(columns))[0]:
+                X = make_pipeline(clone(step)).fit_transform(X, problem.y_at(fold.train))
+        own, expected = (
+            _as_floats(Table(X), slice(CHECKED_ROWS)),
+            fold.dense(False, slice(CHECKED_ROWS))[:, outputs],
+        )
+    except Exception as error:
+        raise Unsupported(f"the pipeline fails on some columns alone ({type(error).__name__})") from error
+    if own.shape != expected.shape or not np.allclose(own, expected, 1e-7, 1e-9, equal_nan=True):
+        raise Unsupported("what the pipeline makes of a column depends on the other columns")

@@ -1,23 +1,58 @@
-"""Which input column each output of a fitted, column-wise transformer comes from."""
+"""Steps that treat each column on its own, and which input each of their outputs comes from."""
 
-from typing import Any
+import inspect
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from searchfs._pipelines.column_map import positions_of
+from searchfs._pipelines.libraries import library_of
+from searchfs._pipelines.libraries.library import ColumnWise
 from searchfs._pipelines.parts import is_estimator
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Ints
 
-_ONE_TO_ONE = (
-    pre.Binarizer, pre.MaxAbsScaler, pre.MinMaxScaler, pre.OrdinalEncoder, pre.PowerTransformer,
-    pre.RobustScaler, pre.StandardScaler,
-)  # fmt: skip
+Declared = TypeVar("Declared")
+_MARK = "_searchfs_columnwise"
+
+
+def columnwise(transformer: Declared) -> Declared:
+    """Declare that a transformer treats each column on its own, so that a pipeline with it keeps its engine.
+
+    What it makes of one column must be the same whatever other columns it gets, and dense. The search tries
+    that on some of the columns, and refits the pipeline if it does not hold there.
+
+    Parameters
+    ----------
+    transformer : class or function
+        A transformer's class, or the function of a ``FunctionTransformer``. Subclasses are not declared with
+        it. It returns one output for each input, in their order, unless ``get_feature_names_out`` names each
+        output after its input: ``age``, or ``age_`` and any ending.
+
+    Returns
+    -------
+    class or function
+        The same one, so that this serves as a decorator.
+
+    Examples
+    --------
+    >>> @columnwise
+    ... def clipped(X):
+    ...     return X.clip(-3, 3)
+    >>> step = FunctionTransformer(clipped)
+    """
+    if not (
+        inspect.isfunction(transformer)
+        or (inspect.isclass(transformer) and hasattr(transformer, "transform"))
+    ):
+        raise TypeError(f"transformer takes a transformer's class or a Python function; got {transformer!r}.")
+    setattr(transformer, _MARK, True)
+    return transformer
 
 
 def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
@@ -28,22 +63,38 @@ def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
     return [step for _, step in estimator.steps[:-1] if is_estimator(step)] + steps, model
 
 
+def transformers_in(step: Any) -> Iterator[Any]:
+    """The step, or if it only hands columns on to others, those."""
+    if type(step) is Pipeline:
+        parts = [part for _, part in step.steps]
+    elif type(step) is ColumnTransformer:
+        parts = [part for _, part, _ in step.transformers] + [step.remainder]
+    else:
+        parts = []
+        if is_estimator(step) or hasattr(step, "transform"):
+            yield step
+    for part in parts:
+        yield from transformers_in(part)
+
+
+def is_declared(step: Any) -> bool:
+    owner = step.func if type(step) is FunctionTransformer else type(step)
+    return _MARK in getattr(owner, "__dict__", ())
+
+
+def entry_of(step: Any) -> ColumnWise:
+    """What is known of a column-wise transformer."""
+    known = None if is_declared(step) else library_of(step).columnwise_entry(step)
+    return known or ColumnWise(_origins_by_name, is_row_wise=False)
+
+
 def column_mixer(step: Any) -> Any:
     """The first part of ``step`` that is not known to treat each column on its own, if any."""
-    kind = type(step)
-    if kind is Pipeline:
-        parts = [part for _, part in step.steps]
-    elif kind is ColumnTransformer:
-        parts = [part for _, part, _ in step.transformers] + [step.remainder]
-    elif kind is pre.FunctionTransformer:
-        return None if step.func is None or isinstance(step.func, np.ufunc) else step
-    else:
-        return (
-            None
-            if not is_estimator(step) or kind in (*_ONE_TO_ONE, SimpleImputer, pre.OneHotEncoder)
-            else step
-        )
-    return next((mixer for part in parts if (mixer := column_mixer(part)) is not None), None)
+    for part in transformers_in(step):
+        entry = library_of(part).columnwise_entry(part)
+        if not (is_declared(part) or (entry and entry.applies(part))):
+            return part
+    return None
 
 
 def origins(step: Any, inputs: Ints) -> Ints:
@@ -59,10 +110,8 @@ def origins(step: Any, inputs: Ints) -> Ints:
         return np.concatenate(
             [inputs[:0], *(origins(part, inputs[taken]) for part, taken in branches if taken)]
         )
-    if isinstance(step, SimpleImputer):
-        kept = inputs if step.keep_empty_features else inputs[~pd.isna(step.statistics_)]
-        return np.concatenate([kept, inputs[step.indicator_.features_]]) if step.add_indicator else kept
-    return np.repeat(inputs, _one_hot_widths(step)) if isinstance(step, pre.OneHotEncoder) else inputs
+    own = entry_of(step).origins(step)
+    return inputs if own is None else inputs[own]
 
 
 def _branch_positions(step: Any, spec: Any) -> list[int]:
@@ -70,10 +119,19 @@ def _branch_positions(step: Any, spec: Any) -> list[int]:
     return positions_of(spec, Table(pd.DataFrame(np.empty((1, step.n_features_in_)), columns=names)))
 
 
-def _one_hot_widths(step: Any) -> Ints:
-    widths = np.array([len(categories) for categories in step.categories_])
-    if step.min_frequency is not None or step.max_categories is not None:
-        widths -= [0 if rare is None else len(rare) - 1 for rare in step.infrequent_categories_]
-    if step.drop_idx_ is not None:
-        widths -= [dropped is not None for dropped in step.drop_idx_]
-    return widths
+def _origins_by_name(step: Any) -> Ints | None:
+    """The input with the longest name that begins an output's. None unless every output has one."""
+    try:
+        names = getattr(step, "feature_names_in_", None)
+        names = [f"x{place}" for place in range(step.n_features_in_)] if names is None else list(names)
+        outputs = list(map(str, step.get_feature_names_out(names)))
+    except AttributeError:
+        return None
+    positions, found = {str(name): place for place, name in enumerate(names)}, []
+    for name in outputs:
+        while name not in positions:
+            name, separator, _ = name.rpartition("_")
+            if not separator:
+                return None
+        found.append(positions[name])
+    return np.array(found, np.intp)

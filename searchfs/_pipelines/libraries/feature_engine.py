@@ -2,18 +2,25 @@
 
 from typing import Any
 
+import numpy as np
+
 from searchfs._pipelines.column_map import ColumnMap, items_of
+from searchfs._pipelines.libraries import scikit_learn
 from searchfs._pipelines.libraries.library import (
     BY_LABEL,
+    ONE_TO_ONE,
     PER_COLUMN,
     SKIP,
+    ColumnWise,
     Library,
     Rule,
     by_label,
     class_names,
     is_mapping,
     labels_or_skip,
+    restarts_its_draws,
 )
+from searchfs._utils.arrays import Ints
 
 _NEED_TWO = (
     "MathFeatures", "DropCorrelatedFeatures", "DropDuplicateFeatures", "SmartCorrelatedSelection", "MRMR",
@@ -50,6 +57,46 @@ def _revise(step: Any, changes: dict[str, Any], columns: ColumnMap) -> Any:
     return changes
 
 
+def _appended(step: Any, widths: Any, replaces: bool = False) -> Ints:
+    """The origins if so many new columns for each variable go to the end."""
+    positions = {label: position for position, label in enumerate(step.feature_names_in_)}
+    variables, inputs = (
+        np.array([positions[label] for label in step.variables_], np.intp),
+        np.arange(len(positions)),
+    )
+    return np.concatenate(
+        [np.delete(inputs, variables) if replaces else inputs, np.repeat(variables, widths)]
+    )
+
+
+def _dummy_origins(step: Any) -> Ints:
+    return _appended(step, [len(step.encoder_dict_[label]) for label in step.variables_], replaces=True)
+
+
+_IN_PLACE = (
+    "ArbitraryNumberImputer", "CategoricalImputer", "EndTailImputer", "MeanMedianImputer",
+    "CountFrequencyEncoder", "DecisionTreeEncoder", "MeanEncoder", "OrdinalEncoder", "RareLabelEncoder",
+    "WoEEncoder",
+    "ArbitraryDiscretiser", "DecisionTreeDiscretiser", "EqualFrequencyDiscretiser", "EqualWidthDiscretiser",
+    "GeometricWidthDiscretiser",
+    "ArbitraryOutlierCapper", "ArcSinhTransformer", "ArcsinTransformer", "BoxCoxTransformer",
+    "LogCpTransformer", "LogTransformer", "MeanNormalizationScaler", "PowerTransformer",
+    "ReciprocalTransformer", "YeoJohnsonTransformer",
+)  # fmt: skip
+_COLUMNWISE = dict.fromkeys(_IN_PLACE, ONE_TO_ONE) | {
+    "AddMissingIndicator": ColumnWise(lambda step: _appended(step, 1)),
+    "OneHotEncoder": ColumnWise(_dummy_origins),
+    "RandomSampleImputer": ColumnWise(
+        applies=lambda step: step.seed == "general" and restarts_its_draws(step), is_row_wise=False
+    ),
+    "SklearnTransformerWrapper": ColumnWise(
+        applies=lambda step: scikit_learn.LIBRARY.columnwise_entry(step.transformer) is ONE_TO_ONE
+    ),
+    "StringSimilarityEncoder": ColumnWise(_dummy_origins),
+    "Winsorizer": ColumnWise(
+        lambda step: _appended(step, step.add_indicators * (2 if step.tail == "both" else 1))
+    ),
+}
 _LABELS = Rule(labels_or_skip, lambda value: value is not None)
 _KEYS = Rule(lambda value, columns: by_label(value, columns) or SKIP, is_mapping)
 
@@ -65,6 +112,7 @@ LIBRARY = Library(
         "MRMR.discrete_features": PER_COLUMN,
     },
     inputs=dict.fromkeys(("transformer", "estimator", "discrete_features"), "variables"),
+    columnwise=_COLUMNWISE,
     detected=("variables",),
     revise=_revise,
 )

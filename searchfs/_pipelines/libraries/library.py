@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from searchfs._pipelines.column_map import CannotNarrow, ColumnMap, is_collection, items_of
+from searchfs._utils.arrays import Ints
 
 # In place of an option's value, or of a step: nothing is left for the step to do.
 SKIP: Any = object()
@@ -36,6 +40,26 @@ class Offset:
 
 
 @dataclass(frozen=True)
+class ColumnWise:
+    """A transformer whose outputs for one column are the same whatever other columns it gets.
+
+    Attributes
+    ----------
+    origins : function
+        For the fitted step, the position of the input behind each output. None if they are the same.
+    applies, is_sparse : function
+        Whether it is column-wise with the step's options, and whether its output then is sparse.
+    is_row_wise : bool
+        Whether ``transform`` gives any of the training rows just what ``fit_transform`` gave them.
+    """
+
+    origins: Callable[[Any], Ints | None] = lambda step: None
+    applies: Callable[[Any], bool] = lambda step: True
+    is_sparse: Callable[[Any], bool] = lambda step: False
+    is_row_wise: bool = True
+
+
+@dataclass(frozen=True)
 class Library:
     """The options of one package's estimators, and of their subclasses.
 
@@ -47,6 +71,8 @@ class Library:
         The rules for those that refer to columns, in the constructor and in ``fit``.
     inputs : dict
         For an option that is about only some of the columns, the option that lists them; None for no columns.
+    columnwise : dict
+        Its column-wise transformers, by class name. This alone does not hold for subclasses.
     detected : tuple of str
         Options that ``fit`` works out if they are None, and keeps under that name with an underscore.
     revise : function
@@ -62,6 +88,7 @@ class Library:
     options: Mapping[str, Rule] = field(default_factory=dict)
     fit_options: Mapping[str, Rule] = field(default_factory=dict)
     inputs: Mapping[str, str | None] = field(default_factory=dict)
+    columnwise: Mapping[str, ColumnWise] = field(default_factory=dict)
     detected: tuple[str, ...] = ()
     revise: Callable[[Any, dict[str, Any], ColumnMap], Any] = lambda estimator, changes, columns: changes
     offset: Offset | None = None
@@ -69,10 +96,24 @@ class Library:
     threads: tuple[str, ...] = ("n_jobs",)
     lists_given_options_only: bool = False
 
+    def columnwise_entry(self, step: Any) -> ColumnWise | None:
+        kind = type(step)
+        return self.columnwise.get(kind.__name__) if kind.__module__.split(".")[0] == self.package else None
+
 
 def class_names(estimator: Any, package: str) -> set[str]:
     """The estimator's class and base classes in that package."""
     return {kind.__name__ for kind in type(estimator).__mro__ if kind.__module__.split(".")[0] == package}
+
+
+def repeated(widths: Any) -> Ints:
+    """The origins of outputs that stand in their input's place, so many for each."""
+    return np.repeat(np.arange(len(widths)), widths)
+
+
+def restarts_its_draws(step: Any) -> bool:
+    """For a step that makes a generator from its seed for each column. A generator would run on."""
+    return isinstance(step.random_state, Integral)
 
 
 def like(value: Any, items: list[Any]) -> Any:
@@ -111,6 +152,7 @@ def is_mapping(value: Any) -> bool:
     return isinstance(value, Mapping)
 
 
+ONE_TO_ONE = ColumnWise()
 PER_COLUMN = Rule(per_column)
 BY_LABEL = Rule(by_label, is_mapping)
 REFUSED = Rule(_refuse, lambda value: is_given(value) and bool(items_of(value)))

@@ -4,17 +4,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from searchfs._pipelines.column_map import ColumnMap, is_collection
 from searchfs._pipelines.libraries.library import (
+    ONE_TO_ONE,
     PER_COLUMN,
+    ColumnWise,
     Library,
     Rule,
     by_key,
     column_sets,
     is_mapping,
     per_column,
+    repeated,
 )
+from searchfs._utils.arrays import Ints
 
 
 def _monotonic(value: Any, columns: ColumnMap) -> Any:
@@ -31,6 +36,48 @@ def _discrete_features(function: Any, columns: ColumnMap) -> Any:
     )
 
 
+def _one_hot_origins(step: Any) -> Ints:
+    widths = np.array([len(categories) for categories in step.categories_])
+    if step.min_frequency is not None or step.max_categories is not None:
+        widths -= [0 if rare is None else len(rare) - 1 for rare in step.infrequent_categories_]
+    if step.drop_idx_ is not None:
+        widths -= [dropped is not None for dropped in step.drop_idx_]
+    return repeated(widths)
+
+
+def _imputer_origins(step: Any) -> Ints:
+    kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
+    return np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
+
+
+def _equal_shares(step: Any) -> Ints:
+    return repeated([len(step.get_feature_names_out()) // step.n_features_in_] * step.n_features_in_)
+
+
+def _splines_are_columnwise(step: Any) -> bool:
+    # Extrapolating a low degree treats the first column differently, and a sparse output stores some zeros.
+    return not step.sparse_output and (step.degree > 1 or step.extrapolation != "linear")
+
+
+_SCALERS = (
+    "Binarizer", "MaxAbsScaler", "MinMaxScaler", "PowerTransformer", "QuantileTransformer", "RobustScaler",
+    "StandardScaler",
+)  # fmt: skip
+# Those that sample or split the rows do so once for all columns.
+_COLUMNWISE = dict.fromkeys((*_SCALERS, "OrdinalEncoder"), ONE_TO_ONE) | {
+    "FunctionTransformer": ColumnWise(
+        applies=lambda step: step.func is None or isinstance(step.func, np.ufunc)
+    ),
+    "KBinsDiscretizer": ColumnWise(
+        lambda step: None if step.encode == "ordinal" else repeated(step.n_bins_),
+        applies=lambda step: step.dtype != np.float32,
+        is_sparse=lambda step: step.encode == "onehot",
+    ),
+    "OneHotEncoder": ColumnWise(_one_hot_origins, is_sparse=lambda step: step.sparse_output),
+    "SimpleImputer": ColumnWise(_imputer_origins),
+    "SplineTransformer": ColumnWise(_equal_shares, _splines_are_columnwise),
+    "TargetEncoder": ColumnWise(_equal_shares, is_row_wise=False),
+}
 _MODELS = ("DecisionTree", "RandomForest", "ExtraTrees", "HistGradientBoosting")
 _FILTERS = (
     "SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe", "GenericUnivariateSelect",
@@ -64,4 +111,5 @@ LIBRARY = Library(
         "StackingRegressor.final_estimator": None,
         "TransformedTargetRegressor.transformer": None,
     },
+    columnwise=_COLUMNWISE,
 )
