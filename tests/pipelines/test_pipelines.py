@@ -19,7 +19,7 @@ from sklearn.linear_model import Lasso, LassoLars, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.svm import SVR
+from sklearn.svm import NuSVR
 
 import searchfs
 
@@ -86,7 +86,7 @@ def test_every_way_to_list_columns(numbers, text):
 
 
 @pytest.mark.parametrize(
-    ("model", "engine"), [(Ridge(), "linear"), (SVR(), "refit"), (LassoLars(0.01), "refit")]
+    ("model", "engine"), [(Ridge(), "linear"), (NuSVR(), "refit"), (LassoLars(0.01), "refit")]
 )
 @pytest.mark.parametrize("encoding", [{}, {"sparse_output": False, "drop": "first"}, {"max_categories": 6}])
 def test_transforming_once_a_fold_changes_no_loss(model, engine, encoding, monkeypatch):
@@ -100,8 +100,7 @@ def test_transforming_once_a_fold_changes_no_loss(model, engine, encoding, monke
     def build(kept):
         return pipeline(among(NUMBERS, kept), among(TEXT, kept), model, **encoding)
 
-    exact = result.history[result.history["status"] == "exact"]
-    assert_equal_to_hand_built(result, X, y, build, exact[:: 1 + len(exact) // 12])
+    assert_equal_to_hand_built(result, X, y, build, result.by_size)
 
 
 def test_columns_that_the_pipeline_drops_are_not_searched():
@@ -167,7 +166,7 @@ SIGNS = {"a": 0, "b": 1, "c": -1}
 )
 def test_options_that_name_columns(build):
     X, y = mixed()
-    result = searchfs.search(build(NUMBERS), X[NUMBERS], y, "exhaustive", cv=2)
+    result = searchfs.search(build(NUMBERS), X[NUMBERS], y, "exhaustive", cv=2, engine="refit")
     assert result.failures.empty
     assert_equal_to_hand_built(result, X, y, build)
 
@@ -183,7 +182,7 @@ def test_categories_reach_a_booster_intact(model):
     X, y = mixed()
     X = X.astype(dict.fromkeys(TEXT, "category"))
     assert_equal_to_hand_built(
-        searchfs.search(model, X, y, "sfs", max_features=2, cv=2), X, y, lambda kept: model
+        searchfs.search(model, X, y, "sfs", max_features=2, cv=2, engine="refit"), X, y, lambda kept: model
     )
 
 
