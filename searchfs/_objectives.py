@@ -9,6 +9,7 @@ from searchfs._core.objective import Failures, Objective
 from searchfs._engines import build_engines, engine_for, leave_one_out_engine
 from searchfs._engines.accelerated import Accelerated, EngineLayer
 from searchfs._engines.base import Engine
+from searchfs._engines.cluster import on_cluster
 from searchfs._engines.leave_one_out import LeaveOneOut
 from searchfs._engines.shortlists.layer import Shortlisted
 from searchfs._evaluation.information import Penalised
@@ -111,7 +112,9 @@ class Objectives:
         # What an exact engine leaves is often a tie, which only an exact fit may break.
         refitting = self._quick_fits if self._quick_fits.exact else self._whole_fits
         accelerated, self._built = Accelerated(refitting, engines, self._n_threads), engines.first
-        return accelerated if for_all_folds is None else LeaveOneOut(accelerated, for_all_folds)
+        if for_all_folds is not None:
+            return LeaveOneOut(accelerated, for_all_folds)
+        return on_cluster(accelerated, engines, self._n_jobs, self._stack)
 
     @cached_property
     def _whole_fits(self) -> Objective:

@@ -72,7 +72,7 @@ class Accelerated(EngineLayer):
             if not (all_missing or missing[starts[piece] : starts[piece] + length, place].any()):
                 return None
             engine = self._engine(folds[place])
-            return None if engine is None else _losses(engine, pieces[piece])
+            return None if engine is None else engine_losses(engine, pieces[piece])
 
         with ExitStack() as stack:
             cells = product(range(len(pieces)), range(len(folds)))
@@ -122,7 +122,8 @@ class Accelerated(EngineLayer):
         return engine
 
 
-def _losses(engine: Engine, batch: Batch) -> Floats:
+def engine_losses(engine: Engine, batch: Batch) -> Floats:
+    """Of subsets of the table's columns. NaN for those that the engine leaves to refitting."""
     prepared = engine.fold.prepared
     outputs = prepared.to_outputs(batch)
     if outputs is batch:

@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property, partial
@@ -129,6 +129,17 @@ class Pool:
             finally:
                 self._lock.release()
 
+    def map(self, calls: Iterable[tuple[Any, ...]], n_calls: int) -> Generator[Any, None, None]:
+        """The values in the order of the calls. The first to fail raises its error."""
+        arrived: dict[int, Any] = {}
+        with closing(self.run(enumerate(calls), n_calls)) as arrivals:
+            for place in range(n_calls):
+                while place not in arrived:
+                    arrived.update(next(arrivals))
+                if isinstance(outcome := arrived.pop(place), Exception):
+                    raise outcome
+                yield outcome
+
     def _run_on_workers(self, backlog: _Backlog) -> Arrivals:
         """One ``Parallel`` call, which lasts as long as chunks keep coming."""
         key, backend, payload = self._sent
@@ -238,17 +249,11 @@ def map_in_order(
     if not is_parallel(n_jobs):
         yield from starmap(function, cases)
         return
-    config, arrived = get_config(), dict[int, Any]()
+    config = get_config()
 
     def call(place: int) -> Value:
         with config_context(**config):
             return function(*cases[place])
 
-    jobs = ((place, (place,)) for place in range(len(cases)))
-    with closing(Pool(call, n_jobs, always=True)) as pool, closing(pool.run(jobs, len(cases))) as arrivals:
-        for place in range(len(cases)):
-            while place not in arrived:
-                arrived.update(next(arrivals))
-            if isinstance(outcome := arrived.pop(place), Exception):
-                raise outcome
-            yield outcome
+    with closing(Pool(call, n_jobs, always=True)) as pool:
+        yield from pool.map(zip(range(len(cases))), len(cases))

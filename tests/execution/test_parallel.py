@@ -23,12 +23,13 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
+from sklearn.svm import SVR, NuSVR
 from stand_ins import Traced, assert_same, fits, is_alive, table, use_workers_at_once, wait_until
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import searchfs
-from searchfs._engines import accelerated
+from searchfs import _engines
+from searchfs._engines import accelerated, cluster
 from searchfs._execution import backends, chunks, pool
 
 X, y = table()
@@ -128,7 +129,9 @@ def test_workers_give_the_same_search_get_the_data_once(eager, trace, tmp_path, 
 
 @pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
 def test_other_backends_give_the_same_search(backend, eager):
-    call = partial(searchfs.search, make_pipeline(StandardScaler(), SVR()), X, y, IN_TURN, cv=3, max_evals=60)
+    call = partial(
+        searchfs.search, make_pipeline(StandardScaler(), NuSVR()), X, y, IN_TURN, cv=3, max_evals=60
+    )
     with joblib.parallel_config(backend=backend, n_jobs=3):
         result = call()
     assert_same(result, call())
@@ -306,6 +309,36 @@ def test_a_cluster_gives_the_same_search(client, trace):
     assert sorted(fits(f"{trace}.arrivals")) == sorted([*workers, *workers])
     assert_same(result, checked_search(trace))
     wait_until(lambda: not any(client.has_what().values()))
+
+
+@pytest.mark.parametrize(
+    ("model", "is_slow"),
+    [
+        (SVR(), True),
+        (ExtraTreesRegressor(3), True),
+        (LGBMRegressor(n_estimators=5, verbose=-1), True),
+        (Ridge(), False),
+    ],
+)
+def test_slow_engines_run_on_a_cluster(client, eager, trace, model, is_slow):
+    def note_builds():
+        def build_engines(*arguments):
+            with open(trace, "a") as file:
+                print(os.getpid(), file=file)
+            return _engines.build_engines(*arguments)
+
+        cluster.build_engines = build_engines
+
+    model = make_pipeline(StandardScaler(), model)
+    call = partial(searchfs.search, model, *table(6, 300), "sfs", n_features=3, cv=3)
+    serial = call()
+    client.run(note_builds)
+    with joblib.parallel_config(backend="dask"):
+        assert_same(call(), serial)
+    assert serial.engine != "refit"
+    builders = fits(trace)
+    assert bool(builders) == is_slow
+    assert len(builders) == len(set(builders))
 
 
 def test_a_cluster_need_not_import_the_classes_in_the_filters(client, monkeypatch):
