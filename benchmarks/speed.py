@@ -169,7 +169,7 @@ def ames(**encoding):
 
 
 def scorecard(name, step, X, y, size=8, n_sampled=16):
-    """The peers turn a table into an array, so this is against `cross_val_score` on a sample of subsets."""
+    """Against `cross_val_score` on a sample of subsets, since the peers cannot follow mixed columns."""
     model = make_pipeline(step, LogisticRegression())
     our_seconds, result = ours(model, X, y, "sfs", scoring="roc_auc", n_features=size)
     sample = result.history.iloc[((np.arange(n_sampled) + 0.5) * result.n_evals / n_sampled).astype(int)]
