@@ -115,11 +115,15 @@ class Accelerated(EngineLayer):
         return self._first.pruner(space) if self.n_folds == 1 else None
 
     def _engine(self, fold: int) -> Engine | None:
-        """None also for one that was built late, and only estimates where the first were exact."""
-        engine = self._engines[fold]
-        if engine is None or (self.exact and (not engine.exact or engine.rounding_may_show)):
-            return None
-        return engine
+        return engine_at(self._engines, fold, self.exact)
+
+
+def engine_at(engines: PerFold[Engine], fold: int, is_exact: bool) -> Engine | None:
+    """None also for one that was built late, and only estimates where the first were exact."""
+    engine = engines[fold]
+    if engine is None or (is_exact and (not engine.exact or engine.rounding_may_show)):
+        return None
+    return engine
 
 
 def engine_losses(engine: Engine, batch: Batch) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from searchfs._core.batch import Batch
 from searchfs._core.objective import Filling
 from searchfs._engines import build_engines
-from searchfs._engines.accelerated import PIECE_SECONDS, EngineLayer, engine_losses
+from searchfs._engines.accelerated import PIECE_SECONDS, EngineLayer, engine_at, engine_losses
 from searchfs._engines.base import Engine
 from searchfs._evaluation.per_fold import PerFold
 from searchfs._evaluation.prepared import prepared_folds
@@ -76,7 +76,5 @@ class _EngineTask:
             if self._engines is None:
                 model = split_pipeline(self._problem.estimator)[1]
                 self._engines = build_engines(self._kind, model, self._problem, prepared_folds(self._problem))
-            engine = self._engines[fold]
-        if engine is None or (self._is_exact and (not engine.exact or engine.rounding_may_show)):
-            return np.full(len(batch), np.nan)
-        return engine_losses(engine, batch)
+            engine = engine_at(self._engines, fold, self._is_exact)
+        return np.full(len(batch), np.nan) if engine is None else engine_losses(engine, batch)
