@@ -17,9 +17,6 @@ REMEDY = (
 class CannotNarrow(ValueError):
     """An option is tied to the full table in a way that cannot be rewritten for a subset."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-
     def __str__(self) -> str:
         return f"{self.args[0]} {REMEDY}"
 

@@ -79,7 +79,7 @@ def _branch(part: Any, spec: Any, flow: Flow) -> tuple[Any, Any]:
 
 def _by_library(estimator: Any, flow: Flow) -> Any:
     library, options = library_of(estimator), estimator.get_params(deep=False)
-    rules, changes = column_options(estimator, options), {}
+    rules, changes = column_options(estimator), {}
 
     def listed(name: str) -> Any:
         return getattr(flow.fitted(estimator), f"{name}_", None) if options[name] is None else options[name]

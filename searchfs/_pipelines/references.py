@@ -16,9 +16,9 @@ GRIDS = ("param_grid", "param_distributions")
 _OPTION_NAMES = {key.rpartition(".")[2] for library in LIBRARIES for key in library.options}
 
 
-def column_options(estimator: Any, options: Mapping[str, Any]) -> dict[str, Rule]:
-    """The rules for those of the estimator's own ``options`` that refer to columns."""
-    library = library_of(estimator)
+def column_options(estimator: Any) -> dict[str, Rule]:
+    """The rules for those of the estimator's own options that refer to columns."""
+    library, options = library_of(estimator), estimator.get_params(deep=False)
     return {
         name: rule
         for name, rule in library.options.items()
@@ -37,13 +37,9 @@ def names_columns(value: Any) -> bool:
 def only_detects_columns(estimator: Any) -> bool:
     """Whether all that refers to columns are steps that find their own, so that it may serve any subset."""
     return all(
-        library_of(part).detected and all(getattr(part, name) is None for name in _listed(part))
+        library_of(part).detected and all(getattr(part, name) is None for name in column_options(part))
         for part in filter(_names_columns_itself, parts_of(estimator))
     )
-
-
-def _listed(part: Any) -> dict[str, Rule]:
-    return column_options(part, part.get_params(deep=False))
 
 
 def _names_columns_itself(part: Any) -> bool:
@@ -54,7 +50,7 @@ def _names_columns_itself(part: Any) -> bool:
     ]
     if any(may_name_columns(*entry) for grid in grids for entry in grid.items()):
         return True
-    return bool(library_of(part).options and _listed(part))
+    return bool(library_of(part).options and column_options(part))
 
 
 def grids_in(value: Any) -> list[Mapping[str, Any]]:

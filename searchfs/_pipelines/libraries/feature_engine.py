@@ -15,7 +15,6 @@ from searchfs._pipelines.libraries.library import (
     Library,
     Rule,
     by_label,
-    class_names,
     is_mapping,
     labels_or_skip,
     restarts_its_draws,
@@ -45,7 +44,7 @@ def _combinations(value: Any, columns: ColumnMap) -> Any:
 
 
 def _revise(step: Any, changes: dict[str, Any], columns: ColumnMap) -> Any:
-    names = class_names(step, "feature_engine")
+    names = {kind.__name__ for kind in type(step).__mro__}
     if "ArbitraryOutlierCapper" in names and not any(changes.get(name) for name in _CAPS):
         return SKIP
     if "DatetimeSubtraction" in names and step.new_variables_names and step.variables and step.reference:

@@ -101,11 +101,6 @@ class Library:
         return self.columnwise.get(kind.__name__) if kind.__module__.split(".")[0] == self.package else None
 
 
-def class_names(estimator: Any, package: str) -> set[str]:
-    """The estimator's class and base classes in that package."""
-    return {kind.__name__ for kind in type(estimator).__mro__ if kind.__module__.split(".")[0] == package}
-
-
 def repeated(widths: Any) -> Ints:
     """The origins of outputs that stand in their input's place, so many for each."""
     return np.repeat(np.arange(len(widths)), widths)

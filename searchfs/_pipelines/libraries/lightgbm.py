@@ -78,17 +78,9 @@ def _inverse_link(model: Any) -> Any:
     default = "classes" if is_classifier(model) else "regression"
     objective = next((options[name] for name in _OBJECTIVE if options.get(name) is not None), default)
     objective = objective.lower() if isinstance(objective, str) else None
-    if objective in (
-        "classes",
-        "multiclass",
-        "softmax",
-        "binary",
-        "multiclassova",
-        "multiclass_ova",
-        "ova",
-        "ovr",
-    ):
-        slope, is_joint = float(options.get("sigmoid", 1)), objective in ("classes", "multiclass", "softmax")
+    is_joint = objective in ("classes", "multiclass", "softmax")
+    if is_joint or objective in ("binary", "multiclassova", "multiclass_ova", "ova", "ovr"):
+        slope = float(options.get("sigmoid", 1))
         return lambda raw: softmax(raw, axis=1) if is_joint and raw.ndim > 1 else expit(slope * raw)
     if objective in ("cross_entropy", "xentropy"):
         return expit
