@@ -23,7 +23,7 @@ FIRST_FIVE = WITH_ENGINES[:5]
 
 def auto_as_if_refitted(run):
     """The proposals that `auto` makes for a model with no engine, with the losses still from the engine."""
-    run.cost = None
+    run.cost, run._loop.objective.has_stand_ins = None, True
     Auto()(run)
 
 

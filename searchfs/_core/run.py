@@ -53,6 +53,8 @@ class SearchState:
     n_ruled_out: int = 0
     reserved_seconds: float = 0.0
     recommended: Subset | None = None
+    # The real estimator's rough seconds that a default budget leaves for confirming the front.
+    confirming_cost: float = math.inf
 
     @cached_property
     def pruning(self) -> Pruning | None:
@@ -122,6 +124,11 @@ class Run:
     def n_proposals(self) -> int:
         """Subsets proposed so far, repeats included."""
         return self._state.n_proposals
+
+    @cached_property
+    def refit_cost(self) -> float | None:
+        """Like ``cost``, for the real booster or forest behind an engine, on all features; else None."""
+        return self._loop.objective.refit_cost(self.space.columns(tuple(range(self.space.n_features))))
 
     @property
     def elapsed(self) -> float:

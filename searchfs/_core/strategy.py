@@ -1,10 +1,10 @@
 """What a strategy may say about itself, and running those of a search in turn."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
+from searchfs._core.allowance import Allowance, WithinAllowance
 from searchfs._core.batch import Subset
 from searchfs._core.objective import Objective
 from searchfs._core.run import Run, SearchState, StopSearch
@@ -56,6 +56,10 @@ class Strategy:
         """
         return DEFAULT_BUDGET
 
+    def _default_allowance(self, run: Run) -> Allowance | None:
+        """What may end it before ``default_budget``."""
+        return None
+
 
 def traits_of(strategy: StrategyFunction) -> Strategy:
     return strategy if isinstance(strategy, Strategy) else Strategy()
@@ -81,18 +85,29 @@ def run_in_turn(
         run = begin(stop, turns_left=turns_left)
         planned, budget = traits.planned_evals(run), traits.default_budget(run)
         if stop is None and planned is None:
-            run = begin(MaxEvals(run.n_evals + budget))
+            run = begin(_default_stop(state, run.n_evals + budget, traits._default_allowance(run)))
         else:
             # Schedules need a length, also where the criterion gives none.
             needs_length = planned is None and stop is not None and stop.progress(run) is None
             run = begin(stop, turns_left=turns_left, planned_evals=budget if needs_length else planned)
         if not run.stop_reason:
             state.recommended = None
-        with suppress(StopSearch):
+        try:
             strategy(run)
             if run.space.is_constrained and turns_left == 1 and not archive.best:
                 _repair_the_best(run)
+        except StopSearch:
+            # An allowance may cut a batch short, and then turn out to have a little left.
+            run.stop_reason = run.stop_reason or (None if state.loop.spent is None else MaxEvals.name)
+        state.loop.spent = None
     return run.stop_reason or "finished"
+
+
+def _default_stop(state: SearchState, n_evals: int, allowance: Allowance | None) -> Criterion:
+    if allowance is None:
+        return MaxEvals(n_evals)
+    state.loop.spent, state.confirming_cost = 0.0, allowance.confirming
+    return MaxEvals(n_evals) | WithinAllowance(state.loop, allowance)
 
 
 def _is_slow(objective: Objective) -> bool:

@@ -50,7 +50,10 @@ class Confirmer:
         deadline = max(state.started + self._time_limit, time.perf_counter() + state.reserved_seconds)
         first = np.array([*front[-1:], *wanted], np.intp)
         rest = front[:0] if only_wanted else np.concatenate([_coarse_to_fine(front), self._off_front(front)])
-        n_required, rows = len(self._unconfirmed(first)), np.concatenate([first, rest])
+        n_required, rows = (
+            len(self._unconfirmed(first)),
+            np.concatenate([first, self._affordable(first, rest)]),
+        )
         for _ in range(1 + MOST_RUNNERS_UP):
             rows = self._unconfirmed(rows)
             self.confirm(rows, deadline, n_required)
@@ -71,6 +74,15 @@ class Confirmer:
                 n_done = done
                 if done >= n_required and time.perf_counter() > deadline:
                     return
+
+    def _affordable(self, first: Ints, rest: Ints) -> Ints:
+        """As many of the ``rest`` as a default budget leaves room for."""
+        loop, limit = self._state.loop, self._state.confirming_cost
+        if math.isinf(limit):
+            return rest
+        rows = self._unconfirmed(np.concatenate([first, rest]))
+        subsets = (loop.space.columns(self._archive.subset(row)) for row in rows.tolist())
+        return rows[np.cumsum([loop.objective.refit_cost(columns) or 0.0 for columns in subsets]) <= limit]
 
     def _unconfirmed(self, rows: Ints) -> Ints:
         estimated = rows[self._archive.history.status[rows] == Status.ESTIMATED].tolist()

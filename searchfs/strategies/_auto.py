@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from searchfs._core.allowance import Allowance
 from searchfs._core.batch import Subset
 from searchfs._core.run import LONGEST_LISTING, Run
 from searchfs._core.strategy import Strategy
@@ -14,10 +15,13 @@ from searchfs._utils.registry import register_strategy
 from searchfs.strategies._population import Population
 from searchfs.strategies._proposals import first_subsets, try_any
 from searchfs.strategies._surrogate import most_promising
+from searchfs.strategies._walk import walk_forward
 from searchfs.strategies._wide import Widening, cut_down, widest_ordinary
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
 REFITTED_EVALS, FEWEST_EVALS, DEFAULT_SECONDS = 1_024, 100, 2.0
+# For boosters and forests, in plain cross-validations of all columns. Between these rows, they fall to half.
+SEARCHING_CVS, CONFIRMING_CVS, TALL_ROWS = 7, 5.5, (10_000, 100_000)
 # With fewer rows than features, what a longer search finds is chance.
 EVALS_FOR_A_ROW = 16
 # Beyond the engine's own time: listing a subset, and proposing it.
@@ -26,6 +30,8 @@ LONGEST_DEFAULT_SWEEP, BEFORE_EXHAUSTING = 2**22, 256
 
 N_FIRST, N_CANDIDATES, FIRST_FINALISTS = 20, 400, 32
 SMALLEST_BATCH, LARGEST_GUIDED_BATCH, LARGEST_BATCH = 8, 64, 256
+# A coarse booster picks the offspring of a booster or forest from so many times their number.
+SHORTLISTED = 2
 # Choosing one batch.
 SURROGATE_SECONDS = 4e-3
 # A wide subset counts as the square of its size in this unit. Wide ones get as much work as all others.
@@ -50,9 +56,15 @@ class Auto(Strategy):
     def default_budget(self, run: Run) -> int:
         if run.cost is None:
             return REFITTED_EVALS
-        fewest = min(max(2 * run.space.n_features, FEWEST_EVALS), REFITTED_EVALS)
+        fewest = REFITTED_EVALS if run.refit_cost else _fewest_evals(run)
         useful = EVALS_FOR_A_ROW * run.n_rows if run.n_rows < run.space.n_features else math.inf
         return max(int(min(DEFAULT_SECONDS / (run.cost + PROPOSING_SECONDS), useful)), fewest)
+
+    def _default_allowance(self, run: Run) -> Allowance | None:
+        if run.refit_cost is None:
+            return None if run.cost is None else Allowance(DEFAULT_SECONDS, _fewest_evals(run))
+        unit = run.refit_cost * float(np.interp(math.log(run.n_rows), np.log(TALL_ROWS), (1, 0.5)))
+        return Allowance(SEARCHING_CVS * unit, confirming=CONFIRMING_CVS * unit)
 
     def __call__(self, run: Run) -> None:
         if _is_quick_to_prune(run):
@@ -68,6 +80,10 @@ class Auto(Strategy):
         # After evolution has tried everything, this completes what was raced out.
         if is_sure or is_quick or run.racing:
             _exhaust(run)
+
+
+def _fewest_evals(run: Run) -> int:
+    return min(max(2 * run.space.n_features, FEWEST_EVALS), REFITTED_EVALS)
 
 
 def _exhaust(run: Run) -> None:
@@ -96,10 +112,13 @@ def _is_quick_to_exhaust(run: Run) -> bool:
 def _evolve(run: Run, n_evals: float) -> None:
     space, population, widening = run.space, Population(run), Widening(run)
     starts = first_subsets(run, math.ceil(min(N_FIRST, run.evals_left / 3)))
+    if run.refit_cost:
+        starts = starts[: max(math.ceil(min(len(starts), run.evals_left / 16)), len(run.given))]
     everything = tuple(range(space.n_features))
     run.evaluate([everything, *starts] if space.feasible([everything])[0] else starts)
     while run.archive.best is None and not run.exhausted:
         try_any(run)
+    walk_forward(run)
     cut_down(run)
     explored: set[Subset] = set()
     wide_work = 0.0
@@ -121,7 +140,10 @@ def _evolve(run: Run, n_evals: float) -> None:
             _explore_front(run, explored, count, widest)
             offspring = _untried(run, population.child, count)
         elif len(offspring := _untried(run, population.child, n_candidates)) > count:
-            offspring = most_promising(population, offspring, count, space)
+            offspring = most_promising(
+                population, offspring, SHORTLISTED * count if run.refit_cost and run.racing else count, space
+            )
+            offspring = run.shortlist(offspring, count) or offspring[:count]
         if offspring:
             run.race(offspring)
         else:

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor
-from sklearn.linear_model import BayesianRidge, SGDClassifier
+from sklearn.linear_model import BayesianRidge, Ridge, SGDClassifier
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -17,6 +17,7 @@ import searchfs
 from searchfs._engines.shortlists.families import Family, family_of
 from searchfs._engines.shortlists.sample import screening_problem
 from searchfs._evaluation.problem import make_problem
+from searchfs._evaluation.refit import Fitter
 from searchfs.constraints import AtMost
 
 rng = np.random.default_rng(0)
@@ -202,3 +203,30 @@ def test_a_shortlist_is_no_evaluation():
 
     for race in (True, False):
         assert raced(BayesianRidge(), LINEAR, strategy, race=race).n_evals == 1
+
+
+def test_the_default_search_walks_forward_on_shortlists():
+    result = searchfs.search(TREE, X, INTERACTION, engine="refit", cv=3, max_evals=40)
+    assert result.select(2).columns == (3, 11)
+
+
+def test_a_default_search_with_a_booster_is_counted_in_plain_cross_validations(monkeypatch):
+    sizes, fit = [], Fitter.fit
+    monkeypatch.setattr(Fitter, "fit", lambda self, *cell: sizes.append(len(cell[0])) or fit(self, *cell))
+    table = rng.normal(size=(1_500, 24))
+    y = table @ 0.9 ** np.arange(24)
+    result = searchfs.search(BOOSTER, table, y, cv=3)
+    assert result.stop_reason == "max_evals"
+    assert result.n_evals < 100
+    assert sum(sizes) <= 3 * 6 * 24
+    assert len(result.front) >= 5
+    assert set(range(8)) <= set(result.columns)
+    assert_true_losses(result, table, y, "neg_mean_squared_error", rows=result.front[-1:])
+
+
+def test_wide_subsets_count_for_more_in_the_default_budget(monkeypatch):
+    monkeypatch.setattr("searchfs.strategies._auto.DEFAULT_SECONDS", 0.2)
+    table = rng.normal(size=(600, 120))
+    narrow, wide = (searchfs.search(Ridge(), table, table[:, :count].sum(axis=1)) for count in (3, 120))
+    assert len(wide.columns) == 120
+    assert 240 <= wide.n_evals < 0.7 * narrow.n_evals

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 LEAST_SAVING, FOLD_SECONDS, ROW_SECONDS = 3, 1e-4, 1e-7
 N_FINALISTS = 4
 # By an engine's name: how many times longer the real model takes, and its further seconds for each tree.
-REAL_ENSEMBLES = {"boosting": (4, 1e-4), "trees": (3, 1e-3)}
+REAL_ENSEMBLES = {"boosting": (4, 1e-4), "trees": (4, 1e-3)}
 LONGEST_ITEMISED = 64
 
 

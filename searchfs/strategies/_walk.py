@@ -1,0 +1,35 @@
+"""Forward selection on shortlists, which gives the default strategy a good front for a few evaluations."""
+
+import numpy as np
+
+from searchfs._core.batch import Batch, Subset
+from searchfs._core.run import Run
+
+LONGEST_WALK, MOST_CANDIDATES, MOST_MISSES, MOST_PROGRESS = 30, 150, 3, 0.6
+# One more of a step's shortlist is scored for so many evaluations in the budget.
+EVALS_FOR_A_PICK, MOST_PICKS = 60, 4
+# With few evaluations, the sizes that are scored grow by this many, divided by their number.
+SPACING = 8
+
+
+def walk_forward(run: Run) -> None:
+    """Add features while that gains. If the budget is small, a stand-in takes most steps alone."""
+    space, n_evals = run.space, min(run.evals_left, MOST_PICKS * EVALS_FOR_A_PICK)
+    n_picks = int(np.clip(n_evals / EVALS_FOR_A_PICK, 1, MOST_PICKS))
+    candidates, subset = set(space.ranking[:MOST_CANDIDATES]), Subset()
+    lowest, n_misses, due = np.inf, 0, float(space.min_size)
+    last = min(space.max_size, LONGEST_WALK)
+    while space.min_size <= last > len(subset) and n_misses < MOST_MISSES and run.progress < MOST_PROGRESS:
+        steps = space.steps(subset, True)
+        steps = Batch([flips for flips in steps.flips if not candidates.isdisjoint(flips)], subset)
+        is_scored = len(subset) + 1 >= min(due, last)
+        if not len(steps) or not (
+            picks := run.shortlist(space.preferred(steps), n_picks if is_scored else 1)
+        ):
+            return
+        subset = picks[0]
+        if is_scored:
+            losses = run.evaluate(picks)
+            subset, loss = picks[int(losses.argmin())], losses.min()
+            lowest, n_misses = min(loss, lowest), 0 if loss < lowest else n_misses + 1
+            due = len(subset) * (1 + (n_picks == 1) * SPACING / n_evals)
