@@ -82,7 +82,7 @@ max_evals, max_time : number, optional
 select : str, int or function, default="auto"
     Which subset becomes ``result.features``; see ``Result.select``.
 race : bool or "auto", default="auto"
-    Drop poor candidates after a few folds; by default, when ``strategy="auto"`` has no engine.
+    Drop poor candidates on a cheap model or a few folds; by default, for ``"auto"`` with a slow model.
 n_jobs : int, optional
     As in joblib. The result does not depend on it.
 random_state : int, generator or None, default=0
