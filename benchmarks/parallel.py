@@ -43,13 +43,13 @@ def one_against_two(cases, **timing):
 
 
 def slow():
-    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=48)
+    call = search("spambase", scaled(SVC()), scoring="accuracy", max_evals=48, engine="refit")
     one_against_two({"SVC, spambase": call}, repeats=1)
 
 
 def booster():
     """With n_jobs=1 LightGBM has both cores to itself."""
-    call = search("madelon", LGBMClassifier(verbose=-1), max_evals=40)
+    call = search("madelon", LGBMClassifier(verbose=-1), max_evals=40, engine="refit")
     one_against_two({"LightGBM, madelon": call}, repeats=1)
 
 

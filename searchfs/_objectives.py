@@ -123,9 +123,9 @@ class Objectives:
     @cached_property
     def _quick_fits(self) -> Objective:
         """Of the model alone, if the pipeline's steps can be done beforehand."""
-        if not split_pipeline(self._problem.estimator)[0] or self._problem.table.mixes_precisions:
+        if not split_pipeline(self._problem.estimator)[0] or isinstance(self._prepared, Unsupported):
             return self._whole_fits
-        if isinstance(self._prepared, Unsupported) or not all(fold.kept for fold in self._prepared.first):
+        if not all(fold.kept and not fold.mixes_precisions for fold in self._prepared.first):
             return self._whole_fits
         fitter = PreparedFitter(self.fitter, self._prepared)
         refitting = self._refitting(self._workers(fitter), "prepared")

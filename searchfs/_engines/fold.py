@@ -79,7 +79,10 @@ class Fold:
     @property
     def is_plain(self) -> bool:
         """False if the real model may compute in float32, or be handed a sparse matrix."""
-        return not (self.problem.table.has_single_precision or self.prepared.may_be_sparse)
+        prepared = self.prepared
+        return not (
+            self.problem.table.has_single_precision or prepared.mixes_precisions or prepared.may_be_sparse
+        )
 
     @cached_property
     def y_train(self) -> Array:

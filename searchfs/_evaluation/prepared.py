@@ -51,6 +51,8 @@ class PreparedFold:
         The dtype of each of the model's columns that is a pandas category.
     is_numeric : bool
         Whether all the others are numbers.
+    mixes_precisions : bool
+        Whether the model gets some subsets as float32 and others not, by the table or by an encoder's dtype.
     may_be_sparse : bool
         Whether the pipeline hands some subsets to the model as sparse matrices.
     """
@@ -62,6 +64,7 @@ class PreparedFold:
         self.outputs: list[Subset] | None = None
         self.kept: tuple[Table, Table] | None = None
         self.may_be_sparse = False
+        self.mixes_precisions = problem.table.mixes_precisions or any(map(_gives_single_precision, steps))
         self._left_out: set[int] = set()
         self._shown: slice | Ints = slice(None)
         self._as_array = is_blind_to_frames(problem)
@@ -162,6 +165,11 @@ def _as_floats(table: Table, part: slice | Ints, shown: slice | Ints = slice(Non
         table, part = Table(frame), slice(None)
     values: Any = (table.data if table.is_sparse else table.numbers)[part][:, shown]
     return np.array(values.toarray() if table.is_sparse else values, np.float64)
+
+
+def _gives_single_precision(step: Any) -> bool:
+    dtypes = (getattr(part, "dtype", None) for part in parts_of(step))
+    return any(dtype in (np.float32, np.float16, "float32", "float16") for dtype in dtypes)
 
 
 def _in_same_layout(X: Any, columns: list[int]) -> Any:

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import searchfs
 from searchfs._core import enumeration
@@ -219,3 +219,13 @@ def test_a_time_limit_leaves_the_select_rule_its_choice_among_estimates():
     cut = searchfs.search(Ridge(), X.astype(np.float32), y, walk_then_wait, select="knee", max_time=0.5)
     assert cut.stop_reason == "max_time"
     assert cut.features == whole.features != whole.select("best").features
+
+
+def test_an_encoder_that_gives_float32_has_its_losses_confirmed():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(6, size=(200, 5))
+    target = 100 + levels[:, 0] + 1e-3 * rng.normal(size=200)
+    model = make_pipeline(OneHotEncoder(dtype=np.float32, sparse_output=False), Ridge(1e-2))
+    result = searchfs.search(model, levels, target, "sfs", max_features=3, cv=2)
+    assert result.engine == "linear"
+    assert_true_losses(result, levels, target, "neg_mean_squared_error")

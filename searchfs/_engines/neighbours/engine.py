@@ -58,7 +58,7 @@ class Neighbours(Engine):
         if self._n_candidates < max(model.n_neighbors, 2):
             raise Unsupported("a fold has too few training rows")
         has_rough_target = np.asarray(fold.problem.y).dtype in (np.float32, np.float16)
-        self.exact = not (fold.problem.table.mixes_precisions or has_rough_target)
+        self.exact = not (fold.prepared.mixes_precisions or has_rough_target)
         self._model, self._by_distance = model, model.weights == "distance"
         self._power = POWERS.get(model.metric, int(model.p))
         self._query = self._read_query()
