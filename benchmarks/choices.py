@@ -16,6 +16,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -51,6 +52,10 @@ JOBS = {
     "calibrated": Job(
         scaled(CalibratedClassifierCV(SVC(), ensemble=False)), CLASSES, "neg_brier_score", n_seeds=2
     ),
+    "lasso": Job(scaled(Lasso(0.02)), NUMBERS, MSE),
+    "elastic-net": Job(ElasticNet(0.01), NUMBERS, MSE),
+    "liblinear": Job(LogisticRegression(l1_ratio=1, solver="liblinear"), CLASSES, "roc_auc"),
+    "saga": Job(scaled(LogisticRegression(l1_ratio=0.5, solver="saga")), CLASSES, "neg_brier_score"),
 }
 for name, classifier, regressor, n_seeds in [
     ("lightgbm", LGBMClassifier(n_jobs=1, verbose=-1), LGBMRegressor(n_jobs=1, verbose=-1), 4),

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from searchfs._core.batch import Batch
+from searchfs._engines.classifiers.class_weights import class_weights
 from searchfs._engines.svm.decomposition import MOST_STEPS, Workspace, fit
 from searchfs._engines.svm.kernel_sums import BLOCK, KERNELS, LINEAR, POLY, RBF, SIGMOID
 from searchfs._engines.svm.points import gather, merge_equal_rows
-from searchfs._engines.svm.rows import Rows, class_weights
+from searchfs._engines.svm.rows import Rows
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Array, Floats, Ints
 

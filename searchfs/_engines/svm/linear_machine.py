@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
+from searchfs._engines.classifiers.class_weights import class_weights
 from searchfs._engines.classifiers.scores import aligned_zeros
 from searchfs._engines.classifiers.scores_kernels import combine
 from searchfs._engines.svm.newton import fit
-from searchfs._engines.svm.rows import Rows, class_weights
+from searchfs._engines.svm.rows import Rows
 from searchfs._utils.arrays import Floats, Ints
 
 LANES, LONGEST_BLOCK = 32, 512
