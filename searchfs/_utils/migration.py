@@ -66,10 +66,10 @@ def _record(findings: dict[str, Any]) -> dict[str, Any]:
         "prices": sizes.astype(np.float64),
         "feasible": (sizes >= space.min_size) & (sizes <= space.max_size),
     }
-    # Which fixed columns formed a group was not kept, only how many features they make.
-    fixed = [
-        tuple(part.tolist()) for part in np.array_split(space.fixed_columns, space.n_fixed or 1) if len(part)
-    ]
+    fixed: list[tuple[int, ...]] = [(column,) for column in space.fixed_columns]
+    if len(fixed) > space.n_fixed:
+        # Which fixed columns formed a group was not kept, so they stay together, and count as before.
+        fixed = [space.fixed_columns] + [()] * (space.n_fixed - 1)
     kept = {name: getattr(space, name) for name in ("members", "min_size", "max_size", "relevance")}
     same = {name: value for name, value in findings.items() if name not in ("ledger", "answers")}
     return same | {"space": kept | {"fixed": fixed}, "history": history, "confirmed": {}}

@@ -74,3 +74,7 @@ def test_a_journal_of_format_1_opens_and_loses_nothing(tmp_path):
     assert searchfs.search(Lasso(0.1), X, y, "rfe", cv=2, journal=path, engine="refit").n_evals == 10
     assert len(before) == 20
     assert before < losses()
+
+
+def test_explain_does_not_split_a_fixed_group_whose_members_were_not_stored():
+    assert "age + s1 + s2" in version_1("grouped").explain(X, y).index
