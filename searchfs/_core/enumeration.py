@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from searchfs._core.space import Space, count_subsets
 from searchfs._utils.arrays import Array
 
 BATCH, BLOCK = 2**12, 2**16
+# So many refused extensions of a subset take as long as one candidate.
+REFUSALS_EACH = 16
 _PLACES = np.arange(BLOCK)
 # Up to this size, a sweep is quicker than branch and bound.
 LARGEST_SWEPT_SIZE = 4
@@ -36,13 +38,13 @@ def batches_by_size(space: Space) -> Iterator[Batch]:
 def candidates(space: Any) -> Iterator[Subset | None]:
     """The subsets of a ``ConstrainedSpace`` that keep its linear rules, the smallest first.
 
-    Each dead end gives None, so that a caller can bound the work.
+    Work that finds none gives None in proportion, so that a caller can bound it.
     """
     rules, prices, n_features = space.rules, space.table.values, space.n_features
     values, relief, top_bits = rules.values, rules.relief, rules.all
     # The least that k features cost, over the price of the fixed ones.
     budget, cheapest = space.max_units - space.table.constant, space.cheapest
-    for size in range(space.min_size, space.max_size + 1):
+    for size in range(space.min_size, min(space.max_size, rules.largest_size()) + 1):
         pending: list[tuple[Subset, int, int, int]] = (
             [((), 0, rules.constant, 0)] if cheapest[size] <= budget else []
         )
@@ -52,12 +54,14 @@ def candidates(space: Any) -> Iterator[Subset | None]:
                 yield None if total & top_bits else prefix
                 continue
             left = budget - spent - cheapest[n_more - 1]
-            pending += [
+            extensions = range(n_features - n_more, start - 1, -1)
+            kept = [
                 ((*prefix, one), one + 1, total + values[one], spent + prices[one])
-                for one in range(n_features - n_more, start - 1, -1)
+                for one in extensions
                 if prices[one] <= left and not (total + values[one] + relief[one + 1]) & top_bits
             ]
-            yield None
+            pending += kept
+            yield from repeat(None, 1 + (len(extensions) - len(kept)) // REFUSALS_EACH)
 
 
 def swept(space: Any, sweep: Sweep) -> Iterator[tuple[int, Batch]]:

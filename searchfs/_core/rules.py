@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from searchfs._core.batch import Batch
@@ -43,10 +44,11 @@ class PriceTable(Sum):
     """In the unit of the last decimal that any price has. ``scale`` of them make 1."""
 
     def __init__(self, prices: Sequence[Sequence[float]], fixed: Sequence[float]) -> None:
-        decimals = [[Decimal(repr(float(part))) for part in parts] for parts in (fixed, *prices)]
+        decimals = [[Decimal(repr(part)) for part in parts] for parts in (fixed, *prices)]
         digits = max((-int(part.as_tuple().exponent) for parts in decimals for part in parts), default=0)
         self.scale: int = 10 ** max(digits, 0)
-        constant, *values = (sum(int(part * self.scale) for part in parts) for parts in decimals)
+        # Arithmetic on decimals would round to the precision that the caller has set.
+        constant, *values = (sum(int(Fraction(part) * self.scale) for part in parts) for parts in decimals)
         super().__init__(values, constant)
 
 
@@ -74,6 +76,15 @@ class Rules(Sum):
             self.lower |= 0 if rule.plus else top
         for feature in reversed(range(n_features)):
             self.relief[feature] += self.relief[feature + 1]
+
+    def largest_size(self) -> int:
+        """No larger subset keeps the rules, going by those that limit separate sets of features."""
+        size, limited = len(self.values), set[int]()
+        for rule in sorted(self.rules, key=lambda rule: rule.bound - len(rule.plus)):
+            if not rule.minus and (n_left_out := len(rule.plus - limited) - rule.bound) > 0:
+                size -= n_left_out
+                limited |= rule.plus
+        return size
 
     def broken(self, subset: Iterable[int]) -> list[Rule]:
         bits, found = self(subset) & self.all, []

@@ -39,6 +39,7 @@ class Features:
     def __init__(self, labels: Sequence[Hashable], fixed: Any, groups: Mapping[Hashable, Any] | None) -> None:
         self.labels = labels
         self._positions = {label: column for column, label in enumerate(labels)}
+        self._takes_positions = not any(isinstance(label, Integral) for label in labels)
         self.groups: dict[Hashable, Subset] = {}
         if not (groups is None or isinstance(groups, Mapping)):
             raise TypeError(f"feature_groups takes a dict of name: columns; got {groups!r}.")
@@ -55,7 +56,11 @@ class Features:
         units = dict.fromkeys(unit_of.get(column, (column,)) for column in range(len(labels)))
         kept = set(self.columns("fixed", () if fixed is None else fixed))
         self.fixed = [unit for unit in units if not kept.isdisjoint(unit)]
-        self.free = [unit for unit in units if kept.isdisjoint(unit)]
+        self._set_free([unit for unit in units if kept.isdisjoint(unit)])
+
+    def _set_free(self, units: list[Subset]) -> None:
+        self.free = units
+        self._feature_of = {column: feature for feature, unit in enumerate(units) for column in unit}
 
     def knows(self, name: Any) -> bool:
         return isinstance(name, Hashable) and (name in self.groups or name in self._positions)
@@ -85,7 +90,7 @@ class Features:
         if self.knows(name):
             return self.groups.get(name) or (self._positions[name],)
         if isinstance(name, Integral) and 0 <= int(name) < len(self.labels):
-            return None if any(isinstance(label, Integral) for label in self.labels) else (int(name),)
+            return (int(name),) if self._takes_positions else None
         return None
 
     @property
@@ -96,13 +101,12 @@ class Features:
     def remove(self, columns: Collection[int]) -> list[int]:
         """Take out the free features that have no other columns than these, and return what went."""
         gone = {unit for unit in self.free if all(column in columns for column in unit)}
-        self.free = [unit for unit in self.free if unit not in gone]
+        self._set_free([unit for unit in self.free if unit not in gone])
         return sorted(column for unit in gone for column in unit)
 
     def subset(self, columns: Iterable[int]) -> Subset:
         """The free features that have any of these columns, as a strategy numbers them."""
-        wanted = set(columns)
-        return tuple(feature for feature, unit in enumerate(self.free) if not wanted.isdisjoint(unit))
+        return tuple(sorted({self._feature_of[column] for column in columns if column in self._feature_of}))
 
     def space(self, low: int, high: float, relevance: Floats | None = None) -> Space:
         n_fixed, n_free = len(self.fixed), len(self.free)

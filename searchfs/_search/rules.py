@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from searchfs._core.batch import Subset
@@ -46,10 +47,7 @@ def constrained(
         return chosen
 
     def price(subset: Subset) -> float:
-        check_number(
-            f"The price of {(chosen := names(subset))}", value := prices(chosen), Real, low=0, high=1e300
-        )
-        return float(value)
+        return _as_written(f"The price of {(chosen := names(subset))}", prices(chosen))
 
     def as_test(function: Callable[[list[Hashable]], Any]) -> Callable[[Subset], bool]:
         return lambda subset: bool(function(names(subset)))
@@ -68,16 +66,25 @@ def constrained(
     return limited
 
 
+def _as_written(name: str, price: Any) -> float:
+    """A float32 0.1 is 0.1, and not the 0.10000000149 of which three would exceed 0.3."""
+    price = float(str(price)) if isinstance(price, np.floating) else price
+    check_number(name, price, Real, low=0, high=1e300)
+    return float(price)
+
+
 def _table(prices: Any, features: Features) -> PriceTable:
     if not isinstance(prices, Mapping | pd.Series):
         raise TypeError(
             f"prices takes a dict of feature: price, or a function of the chosen names; got {prices!r}."
         )
     of_column: dict[int, list[float]] = {}
-    for name, price in prices.items():
-        check_number(f"prices[{name!r}]", price, Real, low=0, high=1e300)
+    # A Series' own items are no longer float32.
+    pairs = prices.items() if isinstance(prices, Mapping) else zip(prices.index, prices.array, strict=True)
+    for name, price in pairs:
+        amount = _as_written(f"prices[{name!r}]", price)
         # A group's own price is paid once, so it goes with one of its columns.
-        of_column.setdefault(features.columns("prices", [name])[0], []).append(price)
+        of_column.setdefault(features.columns("prices", [name])[0], []).append(amount)
 
     def parts(columns: Iterable[int]) -> list[float]:
         return [price for column in columns for price in of_column.get(column, ())]

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from scipy.stats import rankdata
 
 from searchfs._core.batch import Batch, Subset
+from searchfs._core.constrained import ConstrainedSpace
 from searchfs._core.space import WIDEST_START, Space
 from searchfs._core.strategy import traits_of
 from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
@@ -43,6 +44,8 @@ def prepare_start(options: Options, features: Features, problem: Problem | None)
         warm_start = next(filter(None, (traits_of(step).default_warm_start for step in options.steps)), None)
     suggestions = gather_suggestions(warm_start, features, problem, rng)
     space = options.space(features, suggestions.relevance)
+    if isinstance(space, ConstrainedSpace) and space.repairer.answer is None:
+        space.repairer.answer = next(compress(suggestions.given, space.feasible(suggestions.given)), None)
     return Start(space, suggestions.given, suggestions.starts(space), screened)
 
 

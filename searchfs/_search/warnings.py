@@ -23,7 +23,8 @@ def warn_of_failures(result: Result) -> None:
 
 def warn_of_ties(result: Result) -> None:
     history, row = result.record.history, result.row
-    rivals = history.losses[(history.sizes == history.sizes[row]) & (history.status <= Status.ESTIMATED)]
+    is_alike = (history.sizes == history.sizes[row]) & (history.prices == history.prices[row])
+    rivals = history.losses[is_alike & history.feasible & (history.status <= Status.ESTIMATED)]
     n_tied = np.isclose(rivals, history.losses[row], rtol=TIE, atol=0).sum()
     if n_tied > 1:
         warnings.warn(

@@ -1,6 +1,8 @@
 """Strategies that follow an order of the features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral, Real
 
 import numpy as np
@@ -72,7 +74,9 @@ class Ranked(Strategy):
     def __call__(self, run: Run) -> None:
         space = run.space
         if space.is_constrained:
-            run.evaluate(Batch(_tops_within_rules(run)))
+            remaining = _tops_within_rules(run)
+            while tops := list(islice(remaining, SIZES_AT_ONCE)):
+                run.evaluate(Batch([flip(top, tops[0]) for top in tops], tops[0]))
             return
         for first in range(space.min_size, space.max_size + 1, SIZES_AT_ONCE):
             sizes = range(first, min(first + SIZES_AT_ONCE, space.max_size + 1))
@@ -80,11 +84,14 @@ class Ranked(Strategy):
             run.evaluate(Batch(additions, tuple(sorted(space.ranking[:first]))))
 
 
-def _tops_within_rules(run: Run) -> list[Subset]:
-    """Go down the ranking, and pass over each feature that does not fit beside the better ones."""
-    space, importances = run.space, -np.argsort(run.space.ranking).astype(np.float64)
-    tops = [space.repair(tuple(sorted(space.ranking[: space.min_size])), run.rng, importances)]
+def _tops_within_rules(run: Run) -> Iterator[Subset]:
+    """Go down the ranking. Each feature brings what it requires, or is passed over if that does not fit."""
+    space = run.space
+    # Above 0, so that a repair adds what is required sooner than it drops what requires it.
+    importances = space.n_features - np.argsort(space.ranking).astype(np.float64)
+    yield (top := space.repair(tuple(sorted(space.ranking[: space.min_size])), run.rng, importances))
     for feature in space.ranking:
-        if feature not in tops[-1]:
-            tops.append(space.repair(flip(tops[-1], [feature]), run.rng, importances))
-    return list(dict.fromkeys(tops))
+        if feature not in top and feature in (
+            wider := space.repair(flip(top, [feature]), run.rng, importances)
+        ):
+            yield (top := wider)

@@ -64,14 +64,28 @@ class _Sequential(Strategy):
         """The best step from which the rules can still be met."""
         steps = run.space.steps(subset, self.forward)
         while len(steps):
-            best = (
-                _best_for_its_price(run, steps, self.forward) if run.space.is_priced else run.best_of(steps)
-            )
+            best = self._best_for_its_price(run, steps) if run.space.is_priced else run.best_of(steps)
             if run.space.leads_to_answer(best, self.forward):
                 return best
             refused = flip(best, subset)
             steps = Batch([flips for flips in steps.flips if flips != refused], subset)
         return None
+
+    def _best_for_its_price(self, run: Run, steps: Batch) -> Subset:
+        """The most gain for what is paid, or the least harm for what is saved."""
+        subsets, losses = run.race(run.space.preferred(steps))
+        if not np.isfinite(losses).any():
+            return subsets[0]
+        before = run.archive.loss(steps.base)
+        # With no loss to start from, the worst step stands for a model that knows nothing.
+        changes = losses - (before if math.isfinite(before) else losses[np.isfinite(losses)].max())
+        paid = run.space.price([steps.base])[0] if steps.base or run.space.n_fixed else 0.0
+        amounts = np.abs(run.space.price(Batch(subsets)) - paid)
+        amounts += FREE_SHARE * (amounts.mean() or 1)
+        merits = np.where((changes < 0) == self.forward, changes / amounts, changes * amounts)
+        # A cheap step that misses ``tol`` must not end a walk that a dearer one would continue.
+        misses = [math.isfinite(before) and self._is_too_little(-change) for change in changes.tolist()]
+        return subsets[int(np.lexsort((amounts if self.forward else -amounts, merits, misses))[0])]
 
     def _start(self, run: Run) -> Subset:
         last = self._last_size(run)
@@ -105,21 +119,6 @@ class _Floating(_Sequential):
                 break
             subset, records[len(back)] = back, loss
         return subset
-
-
-def _best_for_its_price(run: Run, steps: Batch, forward: bool) -> Subset:
-    """The most gain for what is paid, or the least harm for what is saved."""
-    subsets, losses = run.race(run.space.preferred(steps))
-    if not np.isfinite(losses).any():
-        return subsets[0]
-    before = run.archive.loss(steps.base)
-    # With no loss to start from, the worst step stands for a model that knows nothing.
-    changes = losses - (before if math.isfinite(before) else losses[np.isfinite(losses)].max())
-    paid = run.space.price([steps.base])[0] if steps.base or run.space.n_fixed else 0.0
-    amounts = np.abs(run.space.price(Batch(subsets)) - paid)
-    amounts += FREE_SHARE * (amounts.mean() or 1)
-    merits = np.where((changes < 0) == forward, changes / amounts, changes * amounts)
-    return subsets[int(np.lexsort((amounts if forward else -amounts, merits))[0])]
 
 
 def _smallest_that_fits(run: Run, base: Subset) -> Subset | None:

@@ -1,7 +1,9 @@
 """Prices and rules, against brute force."""
 
+import decimal
 import itertools
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,13 @@ import pytest
 from oracles import assert_true_losses
 from sklearn.datasets import make_regression
 from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
 
 import searchfs
-from searchfs._core import enumeration
+from searchfs._core import enumeration, repair
 from searchfs._core import run as run_module
 from searchfs.constraints import AtLeast, AtMost, Requires
+from searchfs.strategies import SBS, SFS
 
 NAMES = list("abcdefghi")
 COMPLETE = {"auto", "exhaustive", "nsga2", "onemax", "random"}
@@ -164,3 +168,58 @@ def test_groups_and_fixed_features_with_an_engine():
 def test_mistakes_are_refused_before_the_search(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         searchfs.minimize(pytest.fail, NAMES, **options)
+
+
+def less_worth(*worth):
+    return lambda subset: 20 - sum(worth[feature] for feature in subset)
+
+
+def test_prices_add_up_as_they_were_written():
+    with decimal.localcontext(prec=3):
+        assert searchfs.minimize(less_worth(1, 1), 2, prices={"x1": 1234.5}).price == 1234.5
+    prices = pd.Series(0.1, ["x0", "x1", "x2"], "float32")
+    assert searchfs.minimize(less_worth(1, 1, 1), 3, prices=prices, max_price=0.3).price == 0.3
+
+
+@pytest.mark.parametrize(
+    ("strategy", "prices"),
+    [(SFS(tol=0.5), {"x0": 1, "x1": 10}), (SBS(tol=0.5), {"x0": 100, "x1": 100})],
+)
+def test_tol_ends_a_priced_walk_only_when_no_step_meets_it(strategy, prices):
+    assert searchfs.minimize(less_worth(5, 3, 0.1), 3, strategy, prices=prices).features == ["x0", "x1"]
+
+
+def test_ranked_keeps_a_feature_that_requires_a_weaker_one():
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    y = X @ [5, 2, 1, 0]
+    result = searchfs.search(Ridge(), X, y, "ranked", constraints=[Requires(0, 3)], max_features=3)
+    assert result.by_size["features"].tolist() == [["x0", "x3"], ["x0", "x1", "x3"]]
+
+
+@pytest.mark.parametrize("name", ["random", "ranked", "rfe"])
+def test_a_warm_start_is_the_answer_where_no_other_is_found(name, monkeypatch):
+    monkeypatch.setattr(repair, "MOST_SAMPLED", 2)
+    monkeypatch.setattr(repair, "MOST_LISTED", 2)
+    only = ["x1", "x4", "x7", "x8", "x11"]
+    options = {"constraints": [only.__eq__], "warm_start": only}
+    result = searchfs.minimize(len, 12, name, stop=searchfs.stop.MaxEvals(40, repeats=True), **options)
+    assert result.features == only
+
+
+def test_sizes_that_the_rules_exclude_are_not_gone_through(monkeypatch):
+    steps, candidates = itertools.count(), enumeration.candidates
+
+    def counted(space):
+        return (one for one, _ in zip(candidates(space), steps, strict=False))
+
+    monkeypatch.setattr(enumeration, "candidates", counted)
+    assert searchfs.minimize(len, 100, "exhaustive", constraints=[AtMost(1, range(1, 100))]).n_evals == 199
+    assert next(steps) < 5_000
+
+
+def test_a_tie_that_the_price_decides_gives_no_warning():
+    y = np.arange(20) % 2
+    X = np.repeat(y[:, None] + np.linspace(0, 0.1, 20)[:, None], 2, axis=1)
+    with warnings.catch_warnings(action="error"):
+        result = searchfs.search(GaussianNB(), X, y, "exhaustive", scoring="accuracy", prices={0: 2, 1: 1})
+    assert result.features == ["x1"]
