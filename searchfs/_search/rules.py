@@ -30,9 +30,7 @@ def constrained(
     space: Space, features: Features, prices: Any, max_price: float | None, constraints: Any
 ) -> Space:
     """``space`` under these options, or an error if nothing can meet them."""
-    constraints = (
-        constraints if isinstance(constraints, list | tuple) else [constraints] * (constraints is not None)
-    )
+    constraints = _listed(constraints)
     if max_price is not None:
         check_number("max_price", max_price, Real, low=0)
         if prices is None:
@@ -52,7 +50,7 @@ def constrained(
     def as_test(function: Callable[[list[Hashable]], Any]) -> Callable[[Subset], bool]:
         return lambda subset: bool(function(names(subset)))
 
-    rules = [rule for one in constraints if not callable(one) for rule in _rules(one, features)]
+    rules = _built_in(constraints, features)
     tests = [as_test(one) for one in constraints if callable(one)]
     table = None if prices is None else price if callable(prices) else _table(prices, features)
     limited = ConstrainedSpace(space, table, math.inf if max_price is None else max_price, rules, tests)
@@ -64,6 +62,30 @@ def constrained(
             f"{', '.join(limits)}. Loosen the constraints, max_price or the size bounds."
         )
     return limited
+
+
+def without_needed(columns: set[int], features: Features, constraints: Any) -> set[int]:
+    """Those of ``columns`` that a screen may remove, since no built-in rule needs them for what stays."""
+    going = {feature for feature, unit in enumerate(features.free) if columns.issuperset(unit)}
+    rules = [rule for rule in _built_in(constraints, features) if rule.minus]
+    while needed := {
+        feature
+        for rule in rules
+        if len(rule.plus - going) - len(rule.minus - going) > rule.bound
+        for feature in rule.minus & going
+    }:
+        going -= needed
+    return {column for feature in going for column in features.free[feature]}
+
+
+def _listed(constraints: Any) -> list[Any]:
+    if isinstance(constraints, list | tuple):
+        return list(constraints)
+    return [] if constraints is None else [constraints]
+
+
+def _built_in(constraints: Any, features: Features) -> list[Rule]:
+    return [rule for one in _listed(constraints) if not callable(one) for rule in _rules(one, features)]
 
 
 def _as_written(name: str, price: Any) -> float:

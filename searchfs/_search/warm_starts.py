@@ -19,6 +19,7 @@ from searchfs._evaluation.problem import Problem
 from searchfs._pipelines.references import unread_columns
 from searchfs._search.features import Features
 from searchfs._search.options import Options
+from searchfs._search.rules import without_needed
 from searchfs._tables.table import Table, take_columns, take_rows
 from searchfs._utils.arrays import Floats
 from searchfs._utils.registry import WARM_STARTS
@@ -38,7 +39,7 @@ class Start(NamedTuple):
 def prepare_start(options: Options, features: Features, problem: Problem | None) -> Start:
     """Apply the screens to ``features``, and ask the warm starts."""
     rng = np.random.default_rng([options.random_state, 1])
-    screened = remove_unread(features, problem) + apply_screens(options.screen, features, problem, rng)
+    screened = remove_unread(features, problem) + apply_screens(options, features, problem, rng)
     warm_start = options.warm_start
     if warm_start is None and problem is not None and problem.y is not None:
         warm_start = next(filter(None, (traits_of(step).default_warm_start for step in options.steps)), None)
@@ -72,11 +73,11 @@ def remove_unread(features: Features, problem: Problem | None) -> list[dict[str,
 
 
 def apply_screens(
-    screen: Any, features: Features, problem: Problem | None, rng: Generator
+    options: Options, features: Features, problem: Problem | None, rng: Generator
 ) -> list[dict[str, Any]]:
     """Remove what each screen rejects in turn, and return a record for each column that went."""
     records = []
-    for method in _as_list(screen):
+    for method in _as_list(options.screen):
         if not features.free:
             break
         # With the fixed columns first, a screen that keeps the first of a group drops their duplicates.
@@ -85,7 +86,8 @@ def apply_screens(
         name = method if isinstance(method, str) else getattr(method, "__name__", repr(method))
         kept = scores[scores["keep"]]
         kept_of_group = dict(zip(kept["group"], kept.index, strict=True)) if "group" in scores else {}
-        for column in features.remove(set(scores.index[~scores["keep"]])):
+        rejected = without_needed(set(scores.index[~scores["keep"]]), features, options.constraints)
+        for column in features.remove(rejected):
             twin = kept_of_group.get(scores.at[column, "group"]) if kept_of_group else None
             record = {"feature": features.labels[column], "screen": name, "score": scores.at[column, "score"]}
             records.append(record | {"kept_instead": None if twin is None else features.labels[twin]})

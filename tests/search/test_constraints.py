@@ -223,3 +223,14 @@ def test_a_tie_that_the_price_decides_gives_no_warning():
     with warnings.catch_warnings(action="error"):
         result = searchfs.search(GaussianNB(), X, y, "exhaustive", scoring="accuracy", prices={0: 2, 1: 1})
     assert result.features == ["x1"]
+
+
+def test_a_screen_spares_what_the_rules_need():
+    def first_only(X, y, *, task, rng):
+        return pd.DataFrame({"score": np.ones(6), "keep": np.arange(6) == 0})
+
+    X = np.random.default_rng(0).normal(size=(30, 6))
+    rules = [Requires(0, 1), Requires(1, 2), AtLeast(1, [3]), Requires(4, 5)]
+    result = searchfs.search(Ridge(), X, X[:, 0], "sfs", screen=first_only, constraints=rules)
+    assert result.features == ["x0", "x1", "x2", "x3"]
+    assert result.screened["feature"].tolist() == ["x4", "x5"]
