@@ -115,7 +115,7 @@ class PartlyTuned(Layer):
 
     def _fill_part(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         tuner, n_settings = self._tuner, len(self._tuner.fastest)
-        is_new = np.isnan(losses).all(axis=1)
+        is_new = np.isnan(losses).all(axis=1, keepdims=True)
         self._credit += CREDIT_EACH * (np.isnan(losses).sum() / self.n_folds + self._call)
         settings = np.array(list(map(self._setting_for, batch.sizes)))
         for setting in set(settings.tolist()):
@@ -132,7 +132,7 @@ class PartlyTuned(Layer):
             tuner.fail(batch[place])
         if len(folds) == self.n_folds:
             # Folds from an earlier stage of a race may have had another setting.
-            yield from self._improve(batch, losses, settings, np.where(is_new[:, None], losses, np.nan))
+            yield from self._improve(batch, losses, settings, np.where(is_new, losses, np.nan))
 
     def _improve(self, batch: Batch, losses: Floats, settings: Ints, known: Floats) -> Filling:
         tuner, sizes, means = self._tuner, batch.sizes, losses.mean(axis=1)
@@ -193,6 +193,7 @@ class Tuned(Objective):
 
     def _true_losses(self, subset: Subset) -> Floats:
         tuner = self._tuner
+        losses: Floats
         while np.isfinite(losses := tuner.losses[subset][setting := tuner.best(subset)]).all():
             fastest, real = tuner.fastest[setting], tuner.of_setting[setting].real
             if fastest is not real and not (fastest.exact and self._agreed.get(fastest.engine)):

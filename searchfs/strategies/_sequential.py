@@ -85,7 +85,7 @@ class _Sequential(Strategy):
         merits = np.where((changes < 0) == self.forward, changes / amounts, changes * amounts)
         # A cheap step that misses ``tol`` must not end a walk that a dearer one would continue.
         misses = [math.isfinite(before) and self._is_too_little(-change) for change in changes.tolist()]
-        return subsets[int(np.lexsort((amounts if self.forward else -amounts, merits, misses))[0])]
+        return subsets[int(np.lexsort((amounts if self.forward else -amounts, merits, np.array(misses)))[0])]
 
     def _start(self, run: Run) -> Subset:
         last = self._last_size(run)
