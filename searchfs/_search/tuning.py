@@ -193,7 +193,6 @@ class Tuned(Objective):
 
     def _true_losses(self, subset: Subset) -> Floats:
         tuner = self._tuner
-        losses: Floats
         while np.isfinite(losses := tuner.losses[subset][setting := tuner.best(subset)]).all():
             fastest, real = tuner.fastest[setting], tuner.of_setting[setting].real
             if fastest is not real and not (fastest.exact and self._agreed.get(fastest.engine)):
@@ -201,7 +200,7 @@ class Tuned(Objective):
                 self._agreed.setdefault(fastest.engine, agrees(claimed, losses.mean()))
             if np.isfinite(losses).all():
                 self._chosen[subset] = setting
-                return losses
+                return np.asarray(losses)
             tuner.losses[subset][setting] = np.inf
         tuner.fail(subset)
-        return losses
+        return np.asarray(losses)
