@@ -4,11 +4,13 @@ import time
 import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from searchfs import strategies
-from searchfs._core.batch import Batch
+from searchfs._core.batch import Batch, Subset
+from searchfs._core.constrained import ConstrainedSpace
 from searchfs._core.loop import EvaluationLoop
 from searchfs._core.objective import Objective
 from searchfs._core.pareto import agrees
@@ -17,6 +19,7 @@ from searchfs._core.strategy import run_in_turn, traits_of
 from searchfs._evaluation.importances import model_importances
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter, fit_model
+from searchfs._evaluation.settings import with_setting
 from searchfs._evaluation.width_checks import check_not_only_all_columns
 from searchfs._results.record import SearchRecord, Setup
 from searchfs._results.robust import check_robust
@@ -28,6 +31,7 @@ from searchfs._search.progress import progress_bar, shows_bar
 from searchfs._search.robust import RobustChoice, count_held_out
 from searchfs._search.warm_starts import Start, prepare_start
 from searchfs._search.warnings import warn_of_failures, warn_of_ties
+from searchfs._utils.arrays import Floats
 from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
@@ -88,7 +92,7 @@ class _Search:
         )
         confirmer, record, robust = Confirmer(state, real), None, None
         if problem := self.problem:
-            state.model_importances = lambda columns: model_importances(fit_model(problem, columns), columns)
+            state.model_importances = partial(_model_importances, problem, self.setup, real)
             state.n_rows, state.training_data = problem.table.n_rows, problem.training_data
             if self._default_rule == "robust":
                 robust = RobustChoice(problem, self.setup, start.space, loop.archive)
@@ -149,6 +153,15 @@ class _Search:
         )  # fmt: skip
 
 
+def _model_importances(problem: Problem, setup: Setup, real: Objective, columns: Subset) -> Floats | None:
+    if setup.grid:
+        # This notes the subset's best setting. The estimator's own may be in no point of the grid.
+        if np.isinf(real.losses(Batch([columns]))).any():
+            return None
+        problem = with_setting(problem, setup.grid[setup.settings[columns]])
+    return model_importances(fit_model(problem, columns), columns)
+
+
 def _columns_in_play(loop: EvaluationLoop) -> list[int]:
     return list(loop.space.columns(tuple(range(loop.space.n_features))))
 
@@ -165,6 +178,11 @@ def _no_answer(loop: EvaluationLoop, reason: str) -> Exception:
     if error is not None and (not archive.has_success or len(archive.size_rows())):
         error.add_note(f"Every subset that the search tried failed.{_size_advice(loop)}")
         return error
+    if isinstance(space, ConstrainedSpace) and space.repairer.answer is None:
+        return ValueError(
+            f"The search ended ({reason}) after {len(archive):,} evaluations without a subset that the "
+            "constraint functions accept. Give it one as warm_start, or loosen them."
+        )
     low, high = (size + space.n_fixed for size in (space.min_size, space.max_size))
     failed = f" Some failed, the first with {error!r}." if error else ""
     return ValueError(

@@ -42,6 +42,11 @@ class Tuner:
     def score(self, setting: int, batch: Batch, folds: Sequence[int], losses: Floats) -> Iterator[int]:
         with closing(self.fastest[setting].fill(batch, folds, losses)) as filling:
             yield from filling
+        # scikit-learn's error for an invalid value is of both kinds. One that is only too large is not.
+        error = self.of_setting[setting].failures.first
+        if isinstance(error, TypeError) and isinstance(error, ValueError):
+            error.add_note("This was under a setting of tune.")
+            raise error
 
     def tune(self, batch: Batch, settings: Ints | None = None, known: Floats | None = None) -> Iterator[int]:
         """``known`` are fold losses that the subsets already have, each under one of ``settings``."""

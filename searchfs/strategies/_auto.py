@@ -73,7 +73,7 @@ class Auto(Strategy):
                 _evolve(run, math.inf if run.has_budget else spent + self.default_budget(run))
             return
         # Going through the subsets in order finds little if it is cut short.
-        is_sure = run.n_untried <= run.evals_granted
+        is_sure = run.evals_granted > 0 and run.n_untried <= run.evals_granted
         is_quick = _is_quick_to_exhaust(run) and run.n_untried <= run.evals_left
         if not is_sure:
             _evolve(run, BEFORE_EXHAUSTING if is_quick else math.inf)

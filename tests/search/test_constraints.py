@@ -234,3 +234,8 @@ def test_a_screen_spares_what_the_rules_need():
     result = searchfs.search(Ridge(), X, X[:, 0], "sfs", screen=first_only, constraints=rules)
     assert result.features == ["x0", "x1", "x2", "x3"]
     assert result.screened["feature"].tolist() == ["x4", "x5"]
+
+
+def test_a_function_that_nothing_tried_meets_is_named_as_the_cause():
+    with pytest.raises(ValueError, match="constraint functions accept"):
+        searchfs.minimize(len, 19, "sfs", max_features=9, constraints=lambda names: False)

@@ -10,7 +10,7 @@ from oracles import plain_loss
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_regression
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.metrics import mean_absolute_error, mean_squared_error
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, cross_validate
 from sklearn.neighbors import KNeighborsRegressor
@@ -181,6 +181,11 @@ def test_mistakes_are_refused_before_the_search(options, message):
         searchfs.search(Ridge(), X, y, pytest.fail, **options)
 
 
+def test_an_invalid_value_is_not_passed_over():
+    with pytest.raises(ValueError, match=r"(?s)'alpha' parameter.*setting of tune"):
+        searchfs.search(Ridge(), X, y, "sfs", tune={"alpha": [-1, 1]})
+
+
 def test_everything_together_resumes_from_a_journal(tmp_path, fits):
     options = {
         "tune": ALPHAS, "prices": dict(zip("abcg", itertools.count(1), strict=False)), "max_price": 7,
@@ -198,3 +203,14 @@ def test_everything_together_resumes_from_a_journal(tmp_path, fits):
         Ridge(), X, y, ["sfs"], seeds=1, test_size=0.3, **options | {"journal": None}
     )
     assert 0 < comparison.runs["hypervolume"].item() < 1
+
+
+def test_the_models_own_importances_are_those_of_the_tuned_model():
+    table, seen = np.random.default_rng(0).normal(size=(40, 3)), []
+
+    def look(run):
+        run.evaluate([(0, 1)])
+        seen.extend(run.model_importances((0, 1)))
+
+    searchfs.search(Lasso(100), table, table @ [2, 1, 0], look, tune={"alpha": [0.01, 0.1]}, cv=2)
+    assert seen[0] > seen[1] > 0
