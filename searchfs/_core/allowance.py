@@ -35,7 +35,8 @@ class WithinAllowance(Criterion):
         return min((self.loop.spent or 0.0) / seconds, by_count)
 
     def budget(self, run: Run) -> Budget:
-        if self.allowance.fewest_evals:
+        seeks_any_answer = run.n_evals > run.turn.n_evals and math.isinf(run.archive.best_loss)
+        if self.allowance.fewest_evals or seeks_any_answer:
             return Budget(granted=math.inf)
         # Without a floor, one batch of wide subsets could take many times the whole allowance.
         each, left = run.cost or 0.0, self.allowance.searching - (self.loop.spent or 0.0)

@@ -48,7 +48,8 @@ def shortlisted(losses: Floats, prices: Floats, n_entrants: int, count: int) -> 
     """
     counts, losses = n_dominating(losses, prices)[:n_entrants], losses[:n_entrants]
     order = np.lexsort((losses, counts, np.isnan(losses)))
-    return order[(np.arange(n_entrants) < count) | (counts[order] == 0) | np.isnan(losses[order])]
+    kept: Ints = order[(np.arange(n_entrants) < count) | (counts[order] == 0) | np.isnan(losses[order])]
+    return kept
 
 
 def survivors(history: History, front: Ints, rows: Ints, folds: Sequence[int]) -> Ints:

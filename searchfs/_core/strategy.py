@@ -1,5 +1,6 @@
 """What a strategy may say about itself, and running those of a search in turn."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
@@ -92,6 +93,8 @@ def run_in_turn(
             run = begin(stop, turns_left=turns_left, planned_evals=budget if needs_length else planned)
         if not run.stop_reason:
             state.recommended = None
+        if state.loop.spent is None:
+            state.confirming_cost = math.inf
         try:
             strategy(run)
             if run.space.is_constrained and turns_left == 1 and not archive.best:

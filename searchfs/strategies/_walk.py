@@ -10,10 +10,14 @@ LONGEST_WALK, MOST_CANDIDATES, MOST_MISSES, MOST_PROGRESS = 30, 150, 3, 0.6
 EVALS_FOR_A_PICK, MOST_PICKS = 60, 4
 # With few evaluations, the sizes that are scored grow by this many, divided by their number.
 SPACING = 8
+# A search without an engine has yet to load the kernels, which cannot be interrupted.
+SHORTEST_TIME_LIMIT = 10
 
 
 def walk_forward(run: Run) -> None:
     """Add features while that gains. If the budget is small, a stand-in takes most steps alone."""
+    if run.cost is None and run.time_limit < SHORTEST_TIME_LIMIT:
+        return
     space, n_evals = run.space, min(run.evals_left, MOST_PICKS * EVALS_FOR_A_PICK)
     n_picks = int(np.clip(n_evals / EVALS_FOR_A_PICK, 1, MOST_PICKS))
     candidates, subset = set(space.ranking[:MOST_CANDIDATES]), Subset()

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingRegressor, HistGradientBoostingRegressor
-from sklearn.linear_model import BayesianRidge, Ridge, SGDClassifier
+from sklearn.linear_model import BayesianRidge, Ridge, RidgeClassifier, SGDClassifier
 from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -98,6 +98,11 @@ def test_the_target_may_have_any_unit(unit):
     assert raced(SVR(epsilon=0.1 * unit, C=unit, tol=1e-3 * unit), LINEAR * unit, n_features=1).columns == (
         3,
     )
+
+
+def test_a_linear_classifier_is_screened_on_columns_of_any_scale():
+    table = X * np.geomspace(1, 1e4, 20) + 1e5
+    assert raced(RidgeClassifier(), LINEAR > 0, table=table, n_features=2).columns == (3, 11)
 
 
 def test_gaps_and_categories():

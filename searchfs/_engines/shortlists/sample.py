@@ -22,8 +22,8 @@ BRIER_SCORE = Metric("brier_score", 1, None, responses=(PROBABILITY,), form=batc
 
 
 def linear_model(problem: Problem) -> Any:
-    """Penalised only so that copies and separable classes have a solution."""
-    return Ridge(1e-3) if problem.classes is None else LogisticRegression(C=10, tol=1e-3)
+    """Penalised only so that copies and separable classes have a solution. This solver needs no scaling."""
+    return Ridge(1e-3) if problem.classes is None else LogisticRegression(C=10, solver="newton-cg")
 
 
 def can_screen(problem: Problem) -> bool:
