@@ -45,7 +45,7 @@ SPEED = {
     "lightgbm": ("lightgbm", "spambase", 3_000, "sfs", {"n_features": 10}),
     "lightgbm-numbers": ("lightgbm", "communities_crime", 1_400, "sfs", {"n_features": 10}),
     "lightgbm-front": ("lightgbm", "spambase", 3_000, "sfs", {"max_features": 10}),
-    "lightgbm-sbs": ("lightgbm", "spambase", 3_000, "sbs", {"n_features": 10}),
+    "lightgbm-sbs": ("lightgbm", "spambase", 1_500, "sbs", {"n_features": 10}),
     "xgboost": ("xgboost", "spambase", 3_000, "sfs", {"n_features": 10}),
     "hist": ("hist", "spambase", 3_000, "sfs", {"n_features": 10}),
     "svm": ("svm", "spambase", 1_500, "sfs", {"n_features": 5} | REFIT),

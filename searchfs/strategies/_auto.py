@@ -15,7 +15,7 @@ from searchfs._utils.registry import register_strategy
 from searchfs.strategies._population import Population
 from searchfs.strategies._proposals import first_subsets, try_any
 from searchfs.strategies._surrogate import most_promising
-from searchfs.strategies._walk import walk_forward
+from searchfs.strategies._walk import walk_backward, walk_forward
 from searchfs.strategies._wide import Widening, cut_down, widest_ordinary
 
 # Default budgets. Seconds here are those that an engine estimates from counts.
@@ -118,6 +118,8 @@ def _evolve(run: Run, n_evals: float) -> None:
     run.evaluate([everything, *starts] if space.feasible([everything])[0] else starts)
     while run.archive.best is None and not run.exhausted:
         try_any(run)
+    if run.refit_cost:
+        walk_backward(run)
     walk_forward(run)
     cut_down(run)
     explored: set[Subset] = set()

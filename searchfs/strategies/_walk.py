@@ -1,4 +1,4 @@
-"""Forward selection on shortlists, which gives the default strategy a good front for a few evaluations."""
+"""Walks from both ends, which give the default strategy a good front for a few evaluations."""
 
 import numpy as np
 
@@ -10,8 +10,20 @@ LONGEST_WALK, MOST_CANDIDATES, MOST_MISSES, MOST_PROGRESS = 30, 150, 3, 0.6
 EVALS_FOR_A_PICK, MOST_PICKS = 60, 4
 # With few evaluations, the sizes that are scored grow by this many, divided by their number.
 SPACING = 8
+KEPT_SHARES = (0.7, 0.5, 0.35)
 # A search without an engine has yet to load the kernels, which cannot be interrupted.
 SHORTEST_TIME_LIMIT = 10
+
+
+def walk_backward(run: Run) -> None:
+    """Keep falling shares of the features, by the model's importances with all of them."""
+    space, everything = run.space, tuple(range(run.space.n_features))
+    if space.n_features > MOST_CANDIDATES or space.max_size < KEPT_SHARES[-1] * space.n_features:
+        return
+    importances = run.importances(everything)
+    order = np.argsort(-importances, kind="stable").tolist()
+    sizes = np.ceil(np.multiply(KEPT_SHARES, space.n_features)).clip(space.min_size, space.max_size)
+    run.evaluate([space.repair(tuple(sorted(order[: int(size)])), run.rng, importances) for size in sizes])
 
 
 def walk_forward(run: Run) -> None:

@@ -95,7 +95,7 @@ class Shortlisted(Layer):
             # A feature may harm such a model, where the screens only ignore it.
             return _rung(self._suited(screens.shuffled), max(count // 2, 2 * N_FINALISTS))
         screen = screens.linear if self._family is Family.LINEAR else screens.shuffled or screens.coarse_copy
-        return _rung(screen, _n_finalists(count), is_last=True)
+        return _rung(screen, _n_finalists(count) - self._is_own_kind, is_last=True)
 
     def _for_offspring(self, count: int) -> list[Rung]:
         """Whole subsets differ in ways that depend on the model, so only its own kind can rank them."""
