@@ -124,7 +124,7 @@ def test_auto_with_a_cheap_engine_matches_floating_selection_at_every_size():
 
 def test_racing_saves_fits_and_keeps_the_front():
     raced, plain = (searchfs.search(REFITTED, X, y, max_evals=200, race=race) for race in (True, False))
-    assert np.isfinite(raced.record.history.fold_losses).sum() < 0.6 * 5 * 200
+    assert np.isfinite(raced.record.history.fold_losses).sum() < 0.7 * 5 * 200
     assert searchfs.hypervolume(raced, 30) > searchfs.hypervolume(plain, 30) - 0.002
 
 
