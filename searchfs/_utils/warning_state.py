@@ -122,7 +122,12 @@ def each_warning_once(show: Show | None = None, filters: list[Any] | None = None
 
 @contextmanager
 def ignore_warnings(category: type[Warning] = Warning) -> Iterator[None]:
-    """Ignore warnings in this thread alone, where ``catch_warnings`` would ignore every thread's."""
+    """Ignore warnings in this thread alone, where ``catch_warnings`` would ignore every thread's.
+
+    Parameters
+    ----------
+    category : type, default=Warning
+    """
     outer = _thread.ignored
     with each_warning_once():
         try:

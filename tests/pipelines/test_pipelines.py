@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor as Boosting
 from sklearn.ensemble import VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Lasso, LassoLars, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -86,7 +86,7 @@ def test_every_way_to_list_columns(numbers, text):
 
 
 @pytest.mark.parametrize(
-    ("model", "engine"), [(Ridge(), "linear"), (NuSVR(), "refit"), (LassoLars(0.01), "refit")]
+    ("model", "engine"), [(Ridge(), "linear"), (NuSVR(), "refit"), (Lasso(0.01, warm_start=True), "refit")]
 )
 @pytest.mark.parametrize("encoding", [{}, {"sparse_output": False, "drop": "first"}, {"max_categories": 6}])
 def test_transforming_once_a_fold_changes_no_loss(model, engine, encoding, monkeypatch):

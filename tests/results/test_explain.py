@@ -278,7 +278,7 @@ def test_without_an_engine_the_f_test_picks_what_is_tried(monkeypatch, kind):
             table[name] = pd.cut(table[name], [-9, -0.5, 0.5, 9]).astype(str)
         table.loc[3, "x1"] = np.nan
         encode = make_column_transformer((OneHotEncoder(), ["x0", "x23"]), remainder=SimpleImputer())
-        model = make_pipeline(encode, Lasso(0.01))
+        model = make_pipeline(encode, Lasso(0.01, warm_start=True))
     result = searchfs.search(model, table, target, "sfs", n_features=2, fixed=["x0", "x1"], cv=2)
     frame = result.explain(table, target)
     assert frame["loss_change"].notna().sum() == 2 + 6
