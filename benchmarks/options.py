@@ -66,7 +66,9 @@ def slowdowns(more):
         ratios = []
         for strategy, options in SEARCHES.items():
             search = partial(searchfs.search, model, X, y, strategy, **options)
-            plain, other = (seconds(partial(search, **extra), 3, 0.6)[0] for extra in ({}, more(X, grid)))
+            calls = [partial(search, **extra) for extra in ({}, more(X, grid))]
+            # The first call of each loads its kernels.
+            plain, other = (call() and seconds(call, 3, 0.4)[0] for call in calls)
             ratios.append(f"{other / plain:.1f}")
         row(name, *ratios)
 
