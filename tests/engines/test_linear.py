@@ -229,3 +229,13 @@ def test_an_encoder_that_gives_float32_has_its_losses_confirmed():
     result = searchfs.search(model, levels, target, "sfs", max_features=3, cv=2)
     assert result.engine == "linear"
     assert_true_losses(result, levels, target, "neg_mean_squared_error")
+
+
+@pytest.mark.parametrize("scoring", ["neg_mean_squared_error", "neg_mean_absolute_error"])
+def test_backward_steps_that_drop_a_group_among_single_columns(scoring):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(60, 14))
+    target = table[:, :5].sum(axis=1) + rng.normal(size=60)
+    options = {"feature_groups": {"pair": [2, 9]}, "min_features": 11, "cv": 2, "scoring": scoring}
+    result = searchfs.search(Ridge(), table, target, "sbs", **options)
+    assert_true_losses(result, table, target, scoring, rows=result.history)

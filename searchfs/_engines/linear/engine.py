@@ -91,6 +91,14 @@ class LeastSquares(GramEngine):
             with self._lock:
                 if (inverse := self._inverse_of(batch.base)) is not None:
                     return inverse.without_each(batch.packed[1], self._scored[1])
+        elif len(batch.base) > 8 and len(batch.packed[1]) > len(batch) > 3:
+            # Steps that drop several columns, as groups and rules make, leave the others their quick way.
+            is_single = np.diff(batch.packed[2]) == 1
+            if self._uses_inverse(singles := batch.take(np.flatnonzero(is_single).tolist())):
+                outputs = self._room_for(len(batch))
+                outputs[is_single] = self._solve(singles)
+                outputs[~is_single] = super()._solve(batch.take(np.flatnonzero(~is_single).tolist()))
+                return outputs
         return super()._solve(batch)
 
     def _fit_each(self, batch: Batch, outputs: Floats) -> Floats:
