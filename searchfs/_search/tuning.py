@@ -17,6 +17,8 @@ from searchfs._utils.arrays import Floats, Ints
 
 # Subsets are scored, and then tuned, in parts of about this long, or of so many if they are refitted.
 PART_SECONDS, SHORTEST_PART, LONGEST_PART = 0.25, 16, 4_096
+# A long batch begins with short parts, so that most of it gets settings that have been learned.
+FIRST_PART = 128
 # Evaluations that may go to other settings: for each subset that is scored, and at first, for each setting.
 CREDIT_EACH, FIRST_CREDIT = 1.0, 2
 # Calling an engine at all takes about this long, which counts as so many evaluations, at most.
@@ -89,8 +91,9 @@ class PartlyTuned(Layer):
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         start = 0
         while start < len(batch):
+            length = min(self._tuner.part_length, max(FIRST_PART, start // 8))
             # Without an engine, the very first subset goes alone, so that a time limit soon has an answer.
-            end = min(start + (self._tuner.part_length if self._settings or self.cost else 1), len(batch))
+            end = min(start + (length if self._settings or self.cost else 1), len(batch))
             with closing(self._fill_part(batch[start:end], folds, losses[start:end])) as work:
                 yield from (start for _ in work)
             yield (start := end)
