@@ -96,7 +96,6 @@ def test_more_rows_than_a_working_set_holds(options, monkeypatch):
         {"decision_function_shape": "ovo"},
         {"class_weight": {1: 3}},
     ],
-    ids=str,
 )
 def test_one_against_one(options, response):
     X, y = table(5, n_rows=300)
@@ -114,7 +113,6 @@ def test_one_against_one(options, response):
         {"class_weight": "balanced", "dual": True, "C": 0.1},
         {"loss": "hinge", "C": 0.1, "max_iter": 10**6},
     ],
-    ids=str,
 )
 def test_linear_machines(options, n_classes):
     X, y = table(n_classes)
@@ -202,7 +200,6 @@ def test_what_cannot_be_estimated_is_left_to_refitting(model, kind):
         CalibratedClassifierCV(SVC(max_iter=10)),
         CalibratedClassifierCV(SVC(), method="isotonic"),
     ],
-    ids=str,
 )
 def test_other_options_are_refused(model):
     with pytest.raises(Unsupported):
