@@ -41,6 +41,7 @@ def columnwise(transformer: Declared) -> Declared:
 
     Examples
     --------
+    >>> from sklearn.preprocessing import FunctionTransformer
     >>> @columnwise
     ... def clipped(X):
     ...     return X.clip(-3, 3)

@@ -91,7 +91,7 @@ def _derivatives(
                 column = columns[j]
                 for row in range(signs.shape[1]):
                     work[0, row] = work[1, row] * table[column, block, row]
-            add_products(table, block, columns, work, hessian[j : j + 1, : min(j + 1, size)])
+            add_products(table, block, columns, work[:1], hessian[j : j + 1, : min(j + 1, size)])
     return loss
 
 
