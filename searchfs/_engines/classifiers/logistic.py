@@ -4,7 +4,6 @@ A fit starts from zero, as the real one does. It so ends short of the optimum ju
 also on separable rows, and its result depends on no other subset.
 """
 
-import math
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -20,13 +19,12 @@ from searchfs._engines.classifiers.scores import (
     ScoringEngine,
     aligned_zeros,
     by_column,
+    row_blocks,
 )
 from searchfs._engines.options import is_amount, is_flag, is_seed
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
 
-# A block's rows are a whole number of vector loops. The loss multiplies a factor of up to 2 for each.
-LANES, LONGEST_BLOCK = 32, 512
 # These reach the optimum on unscaled columns too; so does L-BFGS, on standardised columns.
 NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
 
@@ -39,8 +37,7 @@ class LogisticRows(ScoringEngine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        n_blocks = math.ceil(fold.n_train / LONGEST_BLOCK)
-        self._block = LANES * math.ceil(fold.n_train / n_blocks / LANES)
+        n_blocks, self._block = row_blocks(fold.n_train)
         n_rows, padded = fold.n_train, n_blocks * self._block
         fold.reserve(8 * (fold.n_columns + self.n_scores + 2) * (padded + fold.n_test))
         self._table, self._scored = by_column(fold, scored=False, length=padded), by_column(fold, scored=True)

@@ -18,6 +18,8 @@ from searchfs._utils.arrays import Array, Floats
 BLOCK_VALUES = 2**16
 # Measured, for one score of one row: from the score to the metric.
 SCORING_SECONDS = 5e-9
+# A block's rows are a whole number of vector loops. The log loss multiplies a factor of up to 2 for each.
+LANES, LONGEST_BLOCK = 32, 512
 
 
 class ScoringEngine(Engine):
@@ -82,6 +84,12 @@ def cuts(n_rows: int, width: int, least: int = 1) -> Iterator[slice]:
     """Slices of rows that are small enough for the cache, and of at least ``least`` rows."""
     length = max(BLOCK_VALUES // width, least)
     return (slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length))
+
+
+def row_blocks(n_rows: int) -> tuple[int, int]:
+    """How many equal blocks hold so many rows, and the length of each, with padding."""
+    n_blocks = math.ceil(n_rows / LONGEST_BLOCK)
+    return n_blocks, LANES * math.ceil(n_rows / n_blocks / LANES)
 
 
 def aligned_zeros(*shape: int) -> Floats:

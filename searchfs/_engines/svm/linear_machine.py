@@ -7,13 +7,12 @@ import numpy as np
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.classifiers.class_weights import class_weights
-from searchfs._engines.classifiers.scores import aligned_zeros
+from searchfs._engines.classifiers.scores import aligned_zeros, row_blocks
 from searchfs._engines.classifiers.scores_kernels import combine
 from searchfs._engines.svm.newton import fit
 from searchfs._engines.svm.rows import Rows
 from searchfs._utils.arrays import Floats, Ints
 
-LANES, LONGEST_BLOCK = 32, 512
 # Each loss as ``newton`` takes it, and about how many steps it needs.
 LOSSES = {"squared_hinge": ((0.5,), math.inf, 8), "hinge": ((1, 0.1, 0.01), 1.0, 40)}
 # The real solvers stop far from the optimum beyond these, so such subsets are refitted. For the primal
@@ -25,8 +24,7 @@ class LinearMachine:
     def __init__(self, model: Any, rows: Rows) -> None:
         assert rows.classes is not None
         (n_rows, n_columns), n_classes = rows.train.shape, len(rows.classes)
-        n_blocks = math.ceil(n_rows / LONGEST_BLOCK)
-        block = LANES * math.ceil(n_rows / n_blocks / LANES)
+        n_blocks, block = row_blocks(n_rows)
         self._model, self._n_rows = model, n_rows
         widths, self._cap, self._n_steps = LOSSES[model.loss]
         self._widths = np.array(widths)
