@@ -1,6 +1,6 @@
 """Every way in, on synthetic tables that nothing was tuned to, one thread.
 
-python benchmarks/doors.py strategies|interfaces small|large [MODEL ...]
+python benchmarks/doors.py interfaces small|large [MODEL]
 python benchmarks/doors.py cold
 """
 
@@ -12,12 +12,10 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import polars as pl
 from common import header, row, seconds
 from matplotlib.figure import Figure
-from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
@@ -38,41 +36,11 @@ MODELS = {
     "trees": RandomForestClassifier(10, max_depth=6),
     "refit": Lasso(0.01, warm_start=True),
 }
-STRATEGIES = [name for name in searchfs.list_strategies() if name != "floating"]
 BUDGET = 300
 
 
 def table(size):
     return make_classification(*SHAPES[size], n_informative=9, n_redundant=3, random_state=11)
-
-
-def bare_seconds(result, X, y):
-    """Only clone, fit and predict, for what the search scored: scaled from five subsets on one fold."""
-    (train, test), model, history = result.folds[0], result.estimator, result.history
-    method = "predict_proba" if is_classifier(model) else "predict"
-    sample = history["features"].iloc[np.linspace(0, len(history) - 1, 7)[1:-1].astype(int)]
-    parts = [X[:, [int(name[1:]) for name in features]] for features in sample]
-
-    def fits():
-        return [getattr(clone(model).fit(part[train], y[train]), method)(part[test]) for part in parts]
-
-    return seconds(fits, patience=0.1)[0] / len(parts) * result.n_evals * len(result.folds)
-
-
-def strategies(size, *names):
-    """How many times faster than the bare fits, with confirming and all else."""
-    X, y = table(size)
-    header("Engine", *STRATEGIES)
-    for name in names or MODELS:
-        searchfs.search(MODELS[name], X, y, ["auto", "nsga2", "optuna", "sbs"], max_evals=40)
-        ratios = []
-        for strategy in STRATEGIES:
-            taken, result = seconds(
-                lambda: searchfs.search(MODELS[name], X, y, strategy, max_evals=BUDGET),  # noqa: B023
-                patience=0.2,
-            )
-            ratios.append(f"{bare_seconds(result, X, y) / taken:.3g}")
-        row(name, *ratios)
 
 
 def drawn(plot):
@@ -140,4 +108,4 @@ def first(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        {job.__name__: job for job in (strategies, interfaces, cold, first)}[sys.argv[1]](*sys.argv[2:])
+        {job.__name__: job for job in (interfaces, cold, first)}[sys.argv[1]](*sys.argv[2:])
