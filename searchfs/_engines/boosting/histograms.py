@@ -2,9 +2,19 @@
 
 import numpy as np
 
-from searchfs._engines.boosting.lanes import low_halves, mask_bits, running_total, spread_last, trailing_zeros
 from searchfs._engines.boosting.state import HESSIANS, LANES, WORD, Record, signed
-from searchfs._engines.vectors import WIDTH, count_bits, load, spread, store
+from searchfs._engines.vectors import (
+    WIDTH,
+    count_bits,
+    load,
+    low_halves,
+    mask_bits,
+    running_total,
+    spread,
+    spread_last,
+    store,
+    trailing_zeros,
+)
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 

@@ -21,7 +21,6 @@ from searchfs._engines.boosting.inputs import (
 )
 from searchfs._engines.boosting.options import (
     count_within,
-    is_class_weight,
     is_constraints,
     is_list,
     is_positive,
@@ -29,6 +28,7 @@ from searchfs._engines.boosting.options import (
     one_of,
 )
 from searchfs._engines.boosting.state import Rules
+from searchfs._engines.classifiers.class_weights import is_class_weight
 from searchfs._engines.options import anything, is_amount, is_count, is_flag, is_seed
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats

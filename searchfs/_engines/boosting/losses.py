@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from searchfs._engines.boosting.lanes import join_halves, square_root, to_float, to_nearest_int
 from searchfs._engines.boosting.state import (
     ABSOLUTE,
     HUBER,
@@ -20,12 +19,16 @@ from searchfs._engines.vectors import (
     Vector,
     absolute,
     greater,
+    join_halves,
     lesser,
     load,
     multiply_add,
     reinterpret,
     spread,
+    square_root,
     store,
+    to_float,
+    to_nearest_int,
     total,
     where,
 )

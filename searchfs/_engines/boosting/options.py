@@ -34,7 +34,3 @@ def is_list(value: Any) -> bool:
 
 def is_constraints(value: Any) -> bool:
     return isinstance(value, str | Mapping) or is_list(value)
-
-
-def is_class_weight(value: Any) -> bool:
-    return all(map(is_amount, value.values())) if isinstance(value, dict) else one_of("balanced")(value)

@@ -24,7 +24,6 @@ from searchfs._engines.boosting.inputs import (
 )
 from searchfs._engines.boosting.options import (
     count_within,
-    is_class_weight,
     is_constraints,
     is_list,
     is_positive,
@@ -33,6 +32,7 @@ from searchfs._engines.boosting.options import (
     or_none,
 )
 from searchfs._engines.boosting.state import Rules
+from searchfs._engines.classifiers.class_weights import is_class_weight
 from searchfs._engines.options import is_amount, is_count, is_flag, is_seed
 from searchfs._engines.trees.options import OPTIONS as TREE_OPTIONS
 from searchfs._engines.trees.options import n_drawn

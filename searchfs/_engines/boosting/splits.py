@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from searchfs._engines.boosting.lanes import high_halves, low_halves, mask_bits, to_float, trailing_zeros
 from searchfs._engines.boosting.state import (
     GAPS_LEFT,
     GAPS_WITH_MOST,
@@ -16,12 +15,17 @@ from searchfs._engines.vectors import (
     WIDTH,
     Vector,
     greater,
+    high_halves,
     lesser,
     load,
+    low_halves,
+    mask_bits,
     most,
     multiply_add,
     spread,
     store,
+    to_float,
+    trailing_zeros,
     where,
 )
 from searchfs._utils.arrays import Array

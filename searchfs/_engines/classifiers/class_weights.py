@@ -6,12 +6,15 @@ import numpy as np
 from sklearn.utils.class_weight import compute_class_weight
 
 from searchfs._engines.base import Fold
+from searchfs._engines.options import is_amount
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Array, Floats
 
 
 def is_class_weight(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, str) and value == "balanced")
+    if isinstance(value, dict):
+        return all(map(is_amount, value.values()))
+    return isinstance(value, str) and value == "balanced"
 
 
 def class_weights(class_weight: Any, classes: Array, y: Array, weights: Floats | None) -> Floats:

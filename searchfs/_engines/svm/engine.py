@@ -7,6 +7,7 @@ import numpy as np
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold, Limits
+from searchfs._engines.classifiers.class_weights import is_class_weight
 from searchfs._engines.classifiers.scores import SCORING_SECONDS, ScoringEngine
 from searchfs._engines.options import is_amount, is_count, is_flag, is_seed
 from searchfs._engines.svm.kernel_machine import KernelMachine
@@ -29,7 +30,7 @@ _SHARED_OPTIONS = {
     "C": _is_positive,
     # With more, the real solver stops at a point that only its own steps would find.
     "tol": lambda tol: _is_positive(tol) and tol <= 0.01,
-    "class_weight": lambda weights: isinstance(weights, dict) or weights == "balanced",
+    "class_weight": is_class_weight,
     "random_state": is_seed,
 }
 

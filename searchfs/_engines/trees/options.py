@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from searchfs._engines.base import Fold
+from searchfs._engines.classifiers.class_weights import is_class_weight
 from searchfs._engines.options import is_amount, is_count, is_flag, is_n_jobs, is_seed
 from searchfs._engines.trees.state import Rules
 from searchfs._evaluation.per_fold import Unsupported
@@ -13,12 +14,6 @@ from searchfs._evaluation.per_fold import Unsupported
 
 def _is_share(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1
-
-
-def _is_class_weight(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(is_amount, value.values()))
-    return value in ("balanced", "balanced_subsample")
 
 
 OPTIONS: dict[str, Callable[[Any], bool]] = {
@@ -34,7 +29,7 @@ OPTIONS: dict[str, Callable[[Any], bool]] = {
     "bootstrap": is_flag,
     "max_samples": lambda value: is_count(value) or _is_share(value),
     "oob_score": is_flag,
-    "class_weight": _is_class_weight,
+    "class_weight": lambda value: is_class_weight(value) or value == "balanced_subsample",
     "random_state": is_seed,
     "n_jobs": is_n_jobs,
     "verbose": lambda value: is_count(value, 0),
