@@ -9,28 +9,29 @@ import sys
 import warnings
 
 from common import load
-from sklearn import datasets
+from sklearn.datasets import load_breast_cancer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import minmax_scale
 
 import searchfs
 from searchfs.stop import MaxEvals
-from searchfs.strategies import NSGA2
 
-MOST_ROWS = 400
-STRATEGIES = {name: name for name in ("auto", "daea", "sparse_ea", "pso")} | {
-    "NSGA-II": NSGA2(population=100, textbook=True)
-}
+MOST_ROWS = 300
+STRATEGIES = ["auto", "daea", "sparse_ea", "pso"]
+
+
+def tables():
+    for name in ("sonar", "ionosphere", "madelon", "prostate_ge"):
+        yield name, *load(name)
+    yield "breast_cancer", *load_breast_cancer(return_X_y=True, as_frame=True)
+    for name in ("communities_crime", "chicago", "ames"):
+        X, y = load(name)
+        yield name, X, y > y.median()
 
 
 def problems():
-    tables = {
-        name: load(name) for name in ("sonar", "ionosphere", "spambase", "madelon", "colon", "prostate_ge")
-    }
-    for name in ("breast_cancer", "digits"):
-        tables[name] = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
-    for name, (X, y) in tables.items():
-        X = X.sample(min(len(X), MOST_ROWS), random_state=0)
+    for name, X, y in tables():
+        X = X.select_dtypes("number").dropna(axis=1).sample(min(len(X), MOST_ROWS), random_state=0)
         yield name, (KNeighborsClassifier(), minmax_scale(X), y[X.index].to_numpy())
 
 

@@ -1,14 +1,17 @@
 """Whole calls beside the faster of scikit-learn's and mlxtend's selectors, one thread each.
 
-python benchmarks/speed.py [JOB ...]
+python benchmarks/speed.py [--patience SECONDS] [JOB ...]
+
+A peer that would outlast the patience is scaled up from `cross_val_score` on a sample of the subsets.
 """
 
-import sys
+import argparse
 import tracemalloc
 import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from common import header, load, row, seconds
 from lightgbm import LGBMClassifier, LGBMRegressor
 from mlxtend.feature_selection import ExhaustiveFeatureSelector
@@ -39,6 +42,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import searchfs
 
 MSE = "neg_mean_squared_error"
+SAMPLING_SECONDS = 4
 
 
 def scaled(model):
@@ -47,7 +51,8 @@ def scaled(model):
 
 def table(name):
     if name == "5,000 x 20":
-        return make_classification(5_000, 20, n_informative=8, random_state=0)
+        X, y = make_classification(5_000, 20, n_informative=8, random_state=0)
+        return pd.DataFrame(X).add_prefix("x"), y
     if name == "communities_crime, 3 outputs":
         X, y = table("communities_crime")
         return X.iloc[:, :-2], np.column_stack([y, X.iloc[:, -2:]])
@@ -64,24 +69,35 @@ def ours(model, X, y, strategy, **options):
 
     # Kernels are compiled or loaded here, and not on the clock.
     searchfs.search(model, X, y, "sfs", n_features=1, max_evals=2, cv=2, scoring=options["scoring"])
-    return seconds(call, patience=6)
+    return seconds(call, patience=3)
 
 
 def faster_peer(model, X, y, scoring, size, forward):
     """Both peers take one step, and the faster of them then does the whole job."""
-    X, y = np.asarray(X), np.asarray(y)
     options, direction = {"scoring": scoring, "cv": 5}, "forward" if forward else "backward"
 
     def scikit_learn(size):
-        peer = SequentialFeatureSelector(model, n_features_to_select=size, direction=direction, **options)
-        return tuple(peer.fit(X, y).get_support(indices=True))
+        SequentialFeatureSelector(model, n_features_to_select=size, direction=direction, **options).fit(X, y)
 
     def mlxtend(size):
-        return Mlxtend(model, size, forward=forward, **options).fit(X, y).k_feature_idx_
+        Mlxtend(model, size, forward=forward, **options).fit(X, y)
 
     first = 1 if forward else X.shape[1] - 1
-    peer = min(scikit_learn, mlxtend, key=lambda peer: seconds(lambda: peer(first), patience=1)[0])
-    return seconds(lambda: peer(size), repeats=1)
+    peer = min(scikit_learn, mlxtend, key=lambda peer: seconds(lambda: peer(first), repeats=1)[0])
+    return seconds(lambda: peer(size), repeats=1)[0]
+
+
+def sampled_loop(model, X, y, scoring, subsets):
+    """The peers' own work without their overhead, scaled up from an even sample."""
+
+    def loop(count):
+        sample = [subsets[place] for place in ((np.arange(count) + 0.5) * len(subsets) / count).astype(int)]
+        taken, _ = seconds(
+            lambda: [cross_val_score(model, X[:, one], y, scoring=scoring) for one in sample], 1
+        )
+        return taken / count
+
+    return loop(int(np.clip(SAMPLING_SECONDS / loop(1), 10, 100))) * len(subsets)
 
 
 def report(job, peer_seconds, our_seconds, note):
@@ -91,30 +107,23 @@ def report(job, peer_seconds, our_seconds, note):
 
 def sequential(name, model, data, scoring, size, variants=({},), strategy="sfs"):
     X, y = table(data)
-    peer_seconds, peer_choice = faster_peer(model, X, y, scoring, size, strategy == "sfs")
+    arrays, peer_seconds = (np.asarray(X), np.asarray(y)), None
     for variant in variants:
         bound = {} if "max_features" in variant else {"n_features": size}
         our_seconds, result = ours(model, X, y, strategy, scoring=scoring, **bound, **variant)
-        shared = len(set(result.select(size).columns) & set(peer_choice))
+        if peer_seconds is None:
+            subsets = [X.columns.get_indexer(kept) for kept in result.history["features"]]
+            peer_seconds, note = sampled_loop(model, *arrays, scoring, subsets), "scaled from a sample"
+            if peer_seconds < ARGUMENTS.patience:
+                note = f"a sample predicted {peer_seconds:.1f} s"
+                peer_seconds = faster_peer(model, *arrays, scoring, size, strategy == "sfs")
         options = "".join(f", `{key}={value!r}`" for key, value in variant.items())
-        job = f"`{strategy}` to {size} of {X.shape[1]}, {name}, {data}{options}"
-        report(job, peer_seconds, our_seconds, f"{shared} of {size} features the same")
-
-
-def sampled(name, model, data, scoring, size, n_sampled):
-    """The peers' own work, `cross_val_score` on an even sample of our subsets."""
-    X, y = table(data)
-    X, y = np.asarray(X), np.asarray(y)
-    our_seconds, result = ours(model, X, y, "sfs", scoring=scoring, n_features=size)
-    places = ((np.arange(n_sampled) + 0.5) * result.n_evals / n_sampled).astype(int)
-    sample = [[int(label[1:]) for label in kept] for kept in result.history["features"].iloc[places]]
-
-    def loop():
-        return [cross_val_score(model, X[:, kept], y, cv=5, scoring=scoring) for kept in sample]
-
-    peer_seconds = seconds(loop, repeats=1)[0] * result.n_evals / n_sampled
-    job = f"`sfs` to {size} of {X.shape[1]}, {name}, {data}"
-    report(job, peer_seconds, our_seconds, f"peer scaled from {n_sampled} subsets")
+        report(
+            f"`{strategy}` to {size} of {X.shape[1]}, {name}, {data}{options}",
+            peer_seconds,
+            our_seconds,
+            note,
+        )
 
 
 def exhaustive():
@@ -214,7 +223,6 @@ def and_front(size):
     return ({}, {"max_features": size})
 
 
-AND_RACING = ({}, {"race": True})
 LOGISTIC, KNN = scaled(LogisticRegression()), scaled(KNeighborsClassifier())
 CALIBRATED = scaled(CalibratedClassifierCV(SVC(), ensemble=False))
 L1_LOGISTIC = scaled(LogisticRegression(l1_ratio=1, solver="liblinear"))
@@ -222,7 +230,6 @@ MIXED_LOGISTIC = scaled(LogisticRegression(l1_ratio=0.5, solver="saga"))
 FOREST = RandomForestClassifier(50, max_depth=4, random_state=0)
 EXTRA_TREES = ExtraTreesRegressor(25, random_state=0)
 QUIET = {"n_jobs": 1, "verbose": -1}
-BOOSTER = LGBMClassifier(n_estimators=50, **QUIET)
 # name, model, data, scoring, size, and the variants of our call
 FORWARD = {
     "sfs": ("Ridge", Ridge(), "communities_crime", MSE, 10, ({}, {"engine": "refit"})),
@@ -243,31 +250,24 @@ FORWARD = {
     "lda": ("LDA", LinearDiscriminantAnalysis(), "spambase", "accuracy", 10),
     "forest": ("random forest", FOREST, "ionosphere", "neg_brier_score", 5, and_front(5)),
     "extra-trees": ("extra trees", EXTRA_TREES, "california_housing", MSE, 4, and_front(4)),
-    "lightgbm": ("LightGBM", BOOSTER, "spambase", "roc_auc", 5, AND_RACING),
     "svc": ("scaler + SVC", scaled(SVC()), "sonar", "roc_auc", 5),
+    "svc-large": ("scaler + SVC", scaled(SVC()), "spambase", "roc_auc", 5),
+    "svr": ("scaler + SVR", scaled(SVR()), "sonar", MSE, 5),
+    "svr-large": ("scaler + SVR", scaled(SVR()), "communities_crime", MSE, 5),
+    "linear-svc": ("scaler + LinearSVC", scaled(LinearSVC()), "sonar", "roc_auc", 5),
+    "linear-svc-large": ("scaler + LinearSVC", scaled(LinearSVC()), "spambase", "roc_auc", 10),
+    "calibrated": ("scaler + calibrated SVC", CALIBRATED, "sonar", "neg_brier_score", 5),
+    "lightgbm": ("LightGBM", LGBMClassifier(**QUIET), "spambase", "roc_auc", 5),
+    "lightgbm-numbers": ("LightGBM", LGBMRegressor(**QUIET), "communities_crime", MSE, 5),
+    "xgboost": ("XGBoost", XGBClassifier(n_jobs=1), "spambase", "roc_auc", 5),
+    "xgboost-numbers": ("XGBoost", XGBRegressor(n_jobs=1), "communities_crime", MSE, 5),
+    "hist": ("HistGradientBoosting", HistGradientBoostingClassifier(), "spambase", "roc_auc", 5),
+    "gradient": ("GradientBoosting", GradientBoostingClassifier(), "spambase", "roc_auc", 5),
 }
 JOBS = {
     "sbs": partial(sequential, "Ridge", Ridge(), "communities_crime", MSE, 10, strategy="sbs"),
     "exhaustive": exhaustive,
     "nsga2": nsga2,
-    "svr": partial(sampled, "scaler + SVR", scaled(SVR()), "sonar", MSE, 5, 50),
-    "linear-svc": partial(sampled, "scaler + LinearSVC", scaled(LinearSVC()), "sonar", "roc_auc", 5, 50),
-    "svc-large": partial(sampled, "scaler + SVC", scaled(SVC()), "spambase", "roc_auc", 5, 10),
-    "svr-large": partial(sampled, "scaler + SVR", scaled(SVR()), "communities_crime", MSE, 5, 20),
-    "linear-svc-large": partial(
-        sampled, "scaler + LinearSVC", scaled(LinearSVC()), "spambase", "roc_auc", 10, 50
-    ),
-    "calibrated": partial(sampled, "scaler + calibrated SVC", CALIBRATED, "sonar", "neg_brier_score", 5, 20),
-    "lightgbm-classes": partial(sampled, "LightGBM", LGBMClassifier(**QUIET), "spambase", "roc_auc", 5, 15),
-    "lightgbm-numbers": partial(sampled, "LightGBM", LGBMRegressor(**QUIET), "communities_crime", MSE, 5, 20),
-    "xgboost-classes": partial(sampled, "XGBoost", XGBClassifier(n_jobs=1), "spambase", "roc_auc", 5, 15),
-    "xgboost-numbers": partial(sampled, "XGBoost", XGBRegressor(n_jobs=1), "communities_crime", MSE, 5, 20),
-    "hist": partial(
-        sampled, "HistGradientBoosting", HistGradientBoostingClassifier(), "spambase", "roc_auc", 5, 10
-    ),
-    "gradient": partial(
-        sampled, "GradientBoosting", GradientBoostingClassifier(), "spambase", "roc_auc", 5, 10
-    ),
     "ames": ames,
     "scorecards": scorecards,
     "ames-dense": partial(ames, sparse_output=False),
@@ -275,7 +275,11 @@ JOBS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--patience", type=float, default=20)
+    parser.add_argument("jobs", nargs="*", default=JOBS)
+    ARGUMENTS = parser.parse_args()
     header("Job", "Peer", "searchfs", "Ratio", "Note")
     with threadpool_limits(1):
-        for name in sys.argv[1:] or JOBS:
+        for name in ARGUMENTS.jobs:
             JOBS[name]()
