@@ -11,6 +11,7 @@ from searchfs._evaluation.attempt import attempt
 from searchfs._evaluation.problem import Problem
 from searchfs._evaluation.refit import Fitter
 from searchfs._evaluation.weights import why_unweighted
+from searchfs._pipelines.references import unread_columns
 from searchfs._tables.table import Table, listing
 
 N_COMPANIONS = 20
@@ -18,7 +19,8 @@ N_COMPANIONS = 20
 
 def warn_if_fit_ignores_weights(problem: Problem) -> None:
     if problem.weights is not None and (reason := why_unweighted(problem.estimator)):
-        warnings.warn(f"{reason}, so the weights apply to the score only.", stacklevel=2)
+        message = f"{reason}, so the weights apply to the score only. Rows of weight zero are not fitted on."
+        warnings.warn(message, stacklevel=2)
 
 
 def check_columns(fitter: Fitter, columns: list[int]) -> None:
@@ -26,34 +28,54 @@ def check_columns(fitter: Fitter, columns: list[int]) -> None:
     problem = fitter.problem
     faults = _awkward_names(problem) | _awkward_columns(problem.table)
     suspects = [column for column in columns if column in faults]
-    folds = range(len(problem.folds))
-
-    def error_with(tried: list[int], fold: int) -> Exception | None:
-        outcome = attempt(fitter, tuple(sorted(tried)), fold)
-        return outcome if isinstance(outcome, Exception) else None
-
-    # Between them, the first and last folds touch every row, even when they are split in time.
-    ends = sorted({folds[0], folds[-1]})
-    if not suspects or not any(error_with(columns, fold) for fold in ends):
+    if not suspects or not _first_error(fitter, columns):
         return
-    companions = [column for column in columns if column not in faults][:N_COMPANIONS]
-    unrelated = error_with(companions, 0) if companions else None
-    companions = [] if unrelated else companions
-    culprits: dict[int, Exception] = {}
-    for column in suspects:
-        tried = [*companions, column]
-        error = next(filter(None, (error_with(tried, fold) for fold in ends)), None)
-        if error is None or (unrelated is not None and _origin(error) == _origin(unrelated)):
-            continue
-        # Text that fails only in some folds is a rare category, which fails its subsets and no more.
-        if faults[column] != "text" or all(error_with(tried, fold) for fold in folds):
-            culprits[column] = error
-    if culprits:
+    if culprits := _culprits(fitter, columns, suspects, faults):
         cause, advice = next(iter(culprits.values())), ""
         for kind, text in _ADVICE.items():
             if labels := [problem.table.labels[column] for column in culprits if faults[column] == kind]:
                 advice += text.format(listing(labels, 50)) + " "
         raise ValueError(f"The estimator cannot take some columns of X. {advice}It says: {cause}") from cause
+
+
+def unreadable_dates(problem: Problem, dates: list[int]) -> tuple[int, ...]:
+    """Those of these columns that the estimator cannot take."""
+    faults = _awkward_names(problem) | _awkward_columns(problem.table)
+    unread = set() if problem.make else unread_columns(problem.estimator, problem.table)
+    columns = [column for column in range(problem.table.n_columns) if column not in unread]
+    suspects = [column for column in dates if column not in unread]
+    if not suspects or not _error(fitter := Fitter(problem), columns, 0):
+        return ()
+    return tuple(_culprits(fitter, columns, suspects, faults))
+
+
+def _error(fitter: Fitter, columns: list[int], fold: int) -> Exception | None:
+    outcome = attempt(fitter, tuple(sorted(columns)), fold)
+    return outcome if isinstance(outcome, Exception) else None
+
+
+def _first_error(fitter: Fitter, columns: list[int]) -> Exception | None:
+    """Between them, the first and last folds touch every row, even when they are split in time."""
+    ends = sorted({0, len(fitter.problem.folds) - 1})
+    return next(filter(None, (_error(fitter, columns, fold) for fold in ends)), None)
+
+
+def _culprits(
+    fitter: Fitter, columns: list[int], suspects: list[int], faults: dict[int, str]
+) -> dict[int, Exception]:
+    """The suspects that fail beside some sound ones of ``columns``."""
+    companions = [column for column in columns if column not in faults][:N_COMPANIONS]
+    unrelated = _error(fitter, companions, 0) if companions else None
+    companions, folds = [] if unrelated else companions, range(len(fitter.problem.folds))
+    culprits = {}
+    for column in suspects:
+        error = _first_error(fitter, tried := [*companions, column])
+        if error is None or (unrelated is not None and _origin(error) == _origin(unrelated)):
+            continue
+        # Text that fails only in some folds is a rare category, which fails its subsets and no more.
+        if faults[column] != "text" or all(_error(fitter, tried, fold) for fold in folds):
+            culprits[column] = error
+    return culprits
 
 
 def _origin(error: BaseException) -> object:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from searchfs._evaluation.null_model import outputs_with_offset
 from searchfs._evaluation.problem import Problem
 from searchfs._metrics.batched import one_minus_roc_auc
 from searchfs._metrics.fold_scorer import FoldScorer, encode
@@ -26,10 +27,12 @@ def constant_losses(problem: Problem) -> Floats:
     except (TypeError, ValueError):  # A target of the estimator's own kind, such as survival records.
         return losses
     for fold, (train, test) in enumerate(problem.folds):
-        outputs = _constant_outputs(problem, values[train], problem.weights_at(train))
+        if (outputs := outputs_with_offset(problem, fold, values[train])) is None:
+            alike = _constant_outputs(problem, values[train], problem.weights_at(train))
+            outputs = {name: one.repeat(len(test), axis=0) for name, one in alike.items()}
         if outputs.keys().isdisjoint(problem.metric.responses):
             break
-        model = FixedModel({name: one.repeat(len(test), axis=0) for name, one in outputs.items()}, classes)
+        model = FixedModel(outputs, classes)
         with nullcontext() if problem.metric.form else may_be_undefined():
             losses[fold] = problem.fold_scorers[fold].of_model(model, test[:, np.newaxis])
     return losses

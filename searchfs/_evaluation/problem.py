@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds
 from searchfs._evaluation.given_params import GivenParams
 from searchfs._evaluation.given_params import Params as Params
-from searchfs._evaluation.weights import WEIGHTS, routes_weights
+from searchfs._evaluation.weights import WEIGHTS, routes_weights, why_unweighted
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._metrics.losses import Metric, check_takes_weights, choose_metric, classes_of
 from searchfs._pipelines.inner_splits import needs_routed_groups
@@ -43,6 +43,8 @@ class Problem:
         The user's function from column labels to an estimator, if that is what they gave.
     groups : array or None
         For a splitter inside the estimator.
+    set_aside : tuple of int
+        Columns of dates that are in no subset. ``table`` has zeros there, and ``dated_table`` the dates.
     """
 
     estimator: Any
@@ -60,6 +62,18 @@ class Problem:
     make: Callable[[list[Hashable]], Any] | None = None
     groups: Array | None = None
     one_thread: bool = False
+    set_aside: tuple[int, ...] = ()
+    dated_table: Table | None = None
+
+    @property
+    def given_table(self) -> Table:
+        return self.dated_table or self.table
+
+    def setting_aside(self, columns: tuple[int, ...]) -> "Problem":
+        """The same folds on a table that engines can read."""
+        if not columns:
+            return self
+        return replace(self, table=self.table.with_zeros(columns), set_aside=columns, dated_table=self.table)
 
     def estimator_for(self, columns: Sequence[int]) -> Any:
         """The seeded estimator for the columns at these positions. It may be shared: fit a copy."""
@@ -86,7 +100,7 @@ class Problem:
         trained_on = np.zeros(self.table.n_rows, bool)
         for train, _ in self.folds:
             trained_on[train] = True
-        return np.flatnonzero(trained_on)
+        return np.flatnonzero(trained_on if self.weights is None else trained_on & (self.weights > 0))
 
     def training_data(self) -> tuple[Any, Any]:
         return take_rows(self.table.data, self.training_rows), self.y_at(self.training_rows)
@@ -107,7 +121,7 @@ class Problem:
 
     @cached_property
     def given_params(self) -> GivenParams:
-        return GivenParams(self.params, self.table, self.y, self.n_own_rows)
+        return GivenParams(self.params, self.given_table, self.y, self.n_own_rows)
 
     def _scorer_asks_for(self, key: str) -> bool:
         return bool(self.params) and consumes(self.metric.scorer, key, "score")
@@ -175,6 +189,8 @@ def make_problem(
         for fold, sides in enumerate(folds):
             if not all(weights[rows].any() for rows in sides):
                 raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
+        if not weights.all() and why_unweighted(estimator):
+            folds = [_without_unweighted_rows(split, weights) for split in folds]
     if (
         groups is not None
         and table.n_rows > n_own_rows
@@ -185,6 +201,13 @@ def make_problem(
         estimator, table, y, weights, params, metric, folds, folds_name, criterion, seed, n_own_rows, config,
         make, None if groups is None else np.asarray(groups),
     )  # fmt: skip
+
+
+def _without_unweighted_rows(split: Split, weights: Floats) -> Split:
+    """The one part of the weights that any model can follow."""
+    train, test = split
+    kept = train[weights[train] > 0]
+    return kept, kept if np.array_equal(train, test) else test
 
 
 def _likelihood_loss(estimator: Any, y: Any, scoring: Any, loss: Any) -> Any:

@@ -145,9 +145,8 @@ def _search_and_score(call: Call, outer: Problem, fold: int, rescore: bool, repo
     models, (sizes, search_losses, _) = models_of(record, rows.tolist()), record.points(rows)
 
     top = top_by_f_test(problem, _features(call, problem), result.n_features)
-    main = models_of(record, [result.row]) + tuned(
-        inner_call, [tuple(range(n_columns)), *([top] if top else [])]
-    )
+    everything = tuple(column for column in range(n_columns) if column not in problem.set_aside)
+    main = models_of(record, [result.row]) + tuned(inner_call, [everything, *([top] if top else [])])
     reported, first_loss = None, None
     if len(reporter.problems) > 1:
         reported = reporter.losses([result.columns], record.setting(result.row), 1, fold)[0]

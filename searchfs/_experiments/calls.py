@@ -34,10 +34,10 @@ def on_rows(call: Call, problem: Problem, rows: Ints) -> Call:
     params = params_at_rows(problem, rows)
     groups = None if call.groups is None else np.asarray(call.groups)[rows]
     y = take_rows(call.y, rows) if isinstance(call.y, pd.Series) else problem.y_at(rows)
-    X, weights = take_rows(problem.table.data, rows), problem.weights_at(rows)
-    evaluator = evaluator_for_rows(call.evaluator, problem.table, call.groups, rows)
+    X, weights = take_rows(problem.given_table.data, rows), problem.weights_at(rows)
+    evaluator = evaluator_for_rows(call.evaluator, problem.given_table, call.groups, rows)
     options = replace(call.options, params=params, cv=None, evaluator=evaluator)
-    return Call(call.estimator, X, y, groups, weights, options)
+    return Call(call.estimator, X, y, groups, weights, options, problem.set_aside)
 
 
 def refuse_leaks(call: Call, caller: str) -> None:

@@ -33,7 +33,7 @@ def offset_key(estimator: Any, params: Mapping[str, Any]) -> str | None:
                     f"cannot hand it to the {type(part).__name__} inside. Search with that model alone, or "
                     "last in a Pipeline."
                 )
-            offset.check(part)
+            offset.inverse_link(part)
             return key
     return None
 

@@ -16,7 +16,7 @@ from searchfs._evaluation.problem import Problem
 from searchfs._objectives import Objectives
 from searchfs._results.candidates import Candidates
 from searchfs._results.names import FeatureNames
-from searchfs._results.record import SearchRecord, Setup, standard_errors
+from searchfs._results.record import SET_ASIDE, SearchRecord, Setup, standard_errors
 from searchfs._utils.arrays import Floats, Ints
 from searchfs._utils.display import number
 from searchfs._utils.warning_state import each_warning_once
@@ -32,6 +32,8 @@ def explanation(
 ) -> pd.DataFrame:
     """The frame of ``Result.explain`` for a row of the history. ``problem`` has the data, on any folds."""
     problem, names = _on_search_folds(problem, record.setup), FeatureNames(record)
+    dates = [one["feature"] for one in record.screened if one["screen"] == SET_ASIDE]
+    problem = problem.setting_aside(tuple(map(list(record.setup.labels).index, dates)))
     columns, own = record.columns(row), record.fold_losses(np.array([row]))[0]
     chosen = names.features(columns)
     others = sorted(set(record.space.members).difference(chosen))

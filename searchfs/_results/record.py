@@ -17,6 +17,9 @@ from searchfs._core.space import Space
 from searchfs._evaluation.evaluators import Split
 from searchfs._utils.arrays import Floats, Ints
 
+# In place of a screen's name.
+SET_ASIDE = "dates that the estimator cannot take"
+
 
 @dataclass
 class Setup:

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from searchfs._evaluation.evaluators import choose_evaluator
+from searchfs._evaluation.fit_checks import unreadable_dates
 from searchfs._evaluation.problem import Problem, make_problem
 from searchfs._search.driver import run_search
+from searchfs._search.features import Features
 from searchfs._search.options import Options
 from searchfs._search.reporting import Reporter
+from searchfs._tables.dates import ordered_date_columns
 from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
@@ -22,6 +25,8 @@ class Call:
     groups: Any
     sample_weight: Any
     options: Options
+    # The columns of dates to leave out, if a search on more rows has settled that.
+    set_aside: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, caller: str, estimator: Any, X: Any, y: Any, **options: Any) -> "Call":
@@ -39,11 +44,21 @@ class Call:
 
     def problem(self, evaluator: Any) -> Problem:
         options = self.options
-        return make_problem(
+        problem = make_problem(
             self.estimator, self.X, self.y, scoring=options.scoring, loss=options.loss, evaluator=evaluator,
             groups=self.groups, sample_weight=self.sample_weight, params=options.params,
             seed=options.random_state,
         )  # fmt: skip
+        return problem.setting_aside(self._dates(problem) if self.set_aside is None else self.set_aside)
+
+    def _dates(self, problem: Problem) -> tuple[int, ...]:
+        """Dates in order that the estimator cannot take. Dropping them would shuffle the folds."""
+        if not (dates := ordered_date_columns(problem.table)):
+            return ()
+        free = Features(problem.table.labels, self.options.fixed, self.options.feature_groups).free
+        if len(alone := [column for column in dates if (column,) in free]) == problem.table.n_columns:
+            return ()
+        return unreadable_dates(problem, alone)
 
     def search(self) -> Result:
         started, options = time.perf_counter(), self.options

@@ -17,6 +17,7 @@ from searchfs._core.strategy import traits_of
 from searchfs._evaluation.column_scores import WarmStart, infer_task, score_columns
 from searchfs._evaluation.problem import Problem
 from searchfs._pipelines.references import unread_columns
+from searchfs._results.record import SET_ASIDE
 from searchfs._search.features import Features
 from searchfs._search.options import Options
 from searchfs._search.rules import without_needed
@@ -65,11 +66,15 @@ def _scores(method: Any, problem: Problem | None, columns: list[int], rng: Gener
 
 
 def remove_unread(features: Features, problem: Problem | None) -> list[dict[str, Any]]:
-    """Remove the columns that the pipeline itself drops: they could only pad a subset."""
-    if problem is None or problem.make is not None:
+    """Remove dates that are set aside, and what the pipeline itself drops, which could only pad a subset."""
+    if problem is None:
         return []
-    unread = features.remove(unread_columns(problem.estimator, problem.table))
-    return [{"feature": features.labels[column], "screen": "dropped by the pipeline"} for column in unread]
+    dropped = () if problem.make else unread_columns(problem.estimator, problem.table)
+    return [
+        {"feature": features.labels[column], "screen": reason}
+        for reason, columns in ((SET_ASIDE, problem.set_aside), ("dropped by the pipeline", dropped))
+        for column in features.remove(columns)
+    ]
 
 
 def apply_screens(

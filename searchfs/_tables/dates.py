@@ -18,6 +18,7 @@ from searchfs._utils.arrays import Ints
 _YEAR = r"\s*(?:1[6-9]|2[01])\d\d"
 _DAY_OR_MONTH = re.compile(_YEAR + r"[-/]\d\d(?:[-/]\d\d(?:[T ].*)?)?\s*")
 _WEEK_OR_QUARTER = re.compile(_YEAR + r"-?(?:W\d\d(?:-\d)?|Q[1-4])")
+_YEAR_LAST = re.compile(rf"\s*(\d\d?)[-/.](\d\d?)[-/.]({_YEAR})( .*)?")
 N_SAMPLED_ROWS, N_TRIED_VALUES = 16, 6
 # A date that more of the rows share leaves too few on its other side.
 LARGEST_SHARE = 0.8
@@ -30,38 +31,44 @@ def find_dates(table: Table) -> Ints | None:
 
     Dates are in order if they rise or fall down the table, or down each of several stacked series.
     """
-    ranked = (_ranks(values) for values in _date_columns(table))
+    ranked = (_ranks(values) for _, values in _date_columns(table))
     return max((ranks for ranks in ranked if ranks is not None), key=np.max, default=None)
 
 
-def _candidate_columns(table: Table) -> Iterator[Any]:
-    """The index levels and columns whose dtype could hold dates, each indexed by position."""
+def ordered_date_columns(table: Table) -> list[int]:
+    found = _date_columns(table)
+    return [place for place, values in found if place is not None and _ranks(values) is not None]
+
+
+def _candidate_columns(table: Table) -> Iterator[tuple[int | None, Any]]:
+    """The index levels and columns whose dtype could hold dates: a column's place, and values by position."""
     X = table.data
     if isinstance(X, pd.DataFrame):
         levels = map(X.index.get_level_values, range(X.index.nlevels))
-        yield from (level for level in levels if level.dtype.kind in "OUM")
+        yield from ((None, level) for level in levels if level.dtype.kind in "OUM")
         places = [place for place, dtype in enumerate(X.dtypes.tolist()) if dtype.kind in "OUM"]
-        yield from (X.iloc[:, place].array for place in places)
+        yield from ((place, X.iloc[:, place].array) for place in places)
     elif table.is_frame:
         frame = nw.from_native(X, eager_only=True)
         kinds = (nw.Date, nw.Datetime, nw.String, nw.Categorical, nw.Enum)
-        yield from (frame[name] for name, dtype in frame.schema.items() if dtype in kinds)
+        dtypes = enumerate(frame.schema.values())
+        yield from ((place, frame[:, place]) for place, dtype in dtypes if dtype in kinds)
     elif X.dtype.kind in "OUM":
-        yield from X.T
+        yield from enumerate(X.T)
 
 
-def _date_columns(table: Table) -> Iterator[Any]:
+def _date_columns(table: Table) -> Iterator[tuple[int | None, Any]]:
     """Those that have a date among a few of their values, gaps aside."""
     rows = np.random.default_rng(0).integers(table.n_rows, size=N_SAMPLED_ROWS).tolist()
-    for column in _candidate_columns(table):
+    for place, column in _candidate_columns(table):
         present = (value for row in rows if pd.isna(value := column[row]) is not True)
         if any(map(_is_date, islice(present, N_TRIED_VALUES))):
-            yield values_of(column) if isinstance(column, nw.Series) else column
+            yield place, values_of(column) if isinstance(column, nw.Series) else column
 
 
 def _is_date(value: Any) -> bool:
     if isinstance(value, str):
-        return bool(_DAY_OR_MONTH.fullmatch(value) or _WEEK_OR_QUARTER.fullmatch(value))
+        return any(form.fullmatch(value) for form in (_DAY_OR_MONTH, _WEEK_OR_QUARTER, _YEAR_LAST))
     return isinstance(value, datetime.date | np.datetime64 | pd.Period)
 
 
@@ -73,7 +80,21 @@ def _sortable(distinct: Any) -> pd.Index:
     text = values.astype(str).str.strip().str.removesuffix(" UTC")
     if text[:N_SAMPLED_ROWS].str.fullmatch(_WEEK_OR_QUARTER.pattern).any():
         return text.where(text.str.fullmatch(_WEEK_OR_QUARTER.pattern))
+    if text[:N_SAMPLED_ROWS].str.fullmatch(_YEAR_LAST.pattern).any():
+        return _with_year_last(text)
     return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+
+
+def _with_year_last(text: pd.Index) -> pd.Index:
+    """Month first or day first: whichever makes more dates, or else takes the shorter way through them."""
+    parts = text.str.extract(f"^{_YEAR_LAST.pattern}$")
+    codes, clock = parts[3].fillna("").factorize()
+    times = pd.to_datetime("2000-01-01" + clock, format="mixed", utc=True, errors="coerce")
+    since_midnight = (times - pd.Timestamp("2000-01-01", tz="UTC"))[codes]
+    days = (parts[2] + "-" + parts[month] + "-" + parts[1 - month] for month in (0, 1))
+    readings = [pd.Series(pd.to_datetime(one, format="%Y-%m-%d", errors="coerce")) for one in days]
+    best = min(readings, key=lambda dates: (dates.isna().sum(), (dates.diff().dt.days ** 2).sum()))
+    return pd.Index(best) + since_midnight
 
 
 def _ranks(values: Any) -> Ints | None:

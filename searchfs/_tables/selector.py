@@ -1,13 +1,16 @@
 """What every searchfs selector does once it knows its columns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from searchfs._tables.categories import categories_of, with_categories
 from searchfs._tables.table import Table, listing
 from searchfs._utils.arrays import Array, Bools
 from searchfs._utils.storage import Stored
@@ -62,21 +65,37 @@ class KeepColumns(TableSelector):
         Whether a frame's columns are found by label, or else by position.
     """
 
+    _categories: Mapping[Hashable, pd.CategoricalDtype] = MappingProxyType({})
+
     def __init__(self, labels: list[Hashable], columns: list[int], named: bool) -> None:
         self.labels = labels
         self.columns = columns
         self.named = named
 
     def fit(self, X: Any, y: Any = None) -> "KeepColumns":
-        """Learn nothing, since the columns are given.
+        """Note which of the kept columns are pandas categories.
 
         Parameters
         ----------
-        X, y
+        X : table
+        y
             Ignored.
         """
         self._keep(self.labels, self.named, np.isin(np.arange(len(self.labels)), self.columns))
+        has_names = self.named and isinstance(X, pd.DataFrame)
+        self._categories = categories_of(super().transform(X)) if has_names else {}
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns. Those that were categories in ``fit`` become the same ones, also from text.
+
+        Parameters
+        ----------
+        X : table
+        """
+        kept = super().transform(X)
+        is_cast = self._categories and isinstance(kept, pd.DataFrame)
+        return with_categories(kept, self._categories) if is_cast else kept
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"KeepColumns({listing(self.labels[column] for column in self.columns)})"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from searchfs._tables.categories import categories_of, with_categories
 from searchfs._tables.table import Table
 
 
@@ -22,17 +23,11 @@ def stack_rows(top: Table, bottom: Table) -> Table:
 
 def _stack_pandas(top: Table, bottom: Table) -> pd.DataFrame:
     upper, lower = top.data, bottom.as_pandas.set_axis(top.data.columns, axis=1)
-    # pandas drops the dtype if the two sides know different categories. Unseen ones go last.
-    dtypes = {
-        name: pd.CategoricalDtype(
-            list(dict.fromkeys([*dtype.categories, *lower[name].dropna()])), dtype.ordered
-        )
-        for name, dtype in upper.dtypes.items()
-        if isinstance(dtype, pd.CategoricalDtype)
-    }
-    # By way of objects, since a cast keeps the order of unordered categories as it was.
-    sides = [side.astype(dict.fromkeys(dtypes, object)).astype(dtypes) for side in (upper, lower)]
-    return pd.concat(sides, ignore_index=True)
+    # pandas drops the dtype if the two sides know different categories.
+    dtypes = categories_of(upper)
+    lower = with_categories(lower, dtypes)
+    upper = with_categories(upper, {name: lower[name].dtype for name in dtypes})
+    return pd.concat([upper, lower], ignore_index=True)
 
 
 def _stack_other_frames(top: Table, bottom: Table) -> Any:

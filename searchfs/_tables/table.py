@@ -172,6 +172,20 @@ class Table:
         """For a fit that may write into what it is given."""
         return take_rows(self.data, np.arange(self.n_rows))
 
+    def with_zeros(self, columns: Sequence[int]) -> "Table":
+        """With zeros in place of these columns, so that the others keep their positions."""
+        X, zeros = self.data, np.zeros(self.n_rows)
+        if isinstance(X, pd.DataFrame):
+            X = X.copy(deep=False)
+            for column in columns:
+                X.isetitem(column, zeros)
+        elif self.is_frame:
+            blanks = (nw.lit(0.0).alias(str(self.labels[column])) for column in columns)
+            X = nw.from_native(X, eager_only=True).with_columns(blanks).to_native()
+        else:
+            X = np.where(np.isin(np.arange(self.n_columns), columns), 0.0, X.astype(object))
+        return Table(X)
+
     def rows_of(self, part: Any, rows: Ints) -> Any:
         """Rows of some of ``data`` or of ``numbers``.
 

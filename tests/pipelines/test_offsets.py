@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn import config_context, metrics
 from sklearn.base import clone
@@ -152,3 +153,38 @@ def test_where_there_is_no_way_it_is_refused():
         search(LGBMRegressor(reg_sqrt=True, **LIGHTGBM), X, y, params={"init_score": OFFSET})
     with pytest.raises(ValueError, match=r"base_margin.*VotingRegressor"):
         search(VotingRegressor([("only", BOOSTER)]), X, y, params={"base_margin": OFFSET})
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (XGBRegressor(objective="count:poisson", **XGBOOST), "base_margin"),
+        (LGBMRegressor(objective="poisson", **LIGHTGBM), "init_score"),
+        (CatBoostRegressor(loss_function="Poisson", **CATBOOST), "baseline"),
+    ],
+)
+def test_the_constant_predictor_is_one_rate_for_all_exposures(model, name):
+    result, exposure = search(model, X, COUNTS, [(2, 3)], params={name: OFFSET}), np.exp(OFFSET)
+    losses = [
+        squared_error(COUNTS[test], exposure[test] * COUNTS[train].sum() / exposure[train].sum())
+        for train, test in result.folds
+    ]
+    assert result.front.attrs["constant_loss"] == pytest.approx(np.mean(losses))
+
+
+def test_the_constant_predictor_adds_the_mean_residual():
+    result = search(BOOSTER, X, y + 1e6, [(2, 3)], params={"base_margin": OFFSET})
+    rest = np.asarray(y - OFFSET)
+    losses = [squared_error(rest[test], rest[train].mean()) for train, test in result.folds]
+    assert result.front.attrs["constant_loss"] == pytest.approx(np.mean(losses))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_constant_predictor_of_classes_has_the_best_intercepts(n_classes):
+    target = np.digitize(y, [0, 2][: n_classes - 1])
+    raw = np.outer(OFFSET, np.arange(n_classes))
+    options = {"scoring": "neg_log_loss", "evaluator": searchfs.InSample(), "cv": None}
+    params = {"init_score": OFFSET if n_classes == 2 else raw}
+    result = search(LGBMClassifier(**LIGHTGBM), X, target, [(2, 3)], params=params, **options)
+    lowest = minimize(lambda b: metrics.log_loss(target, softmax(raw + b, axis=1)), np.zeros(n_classes))
+    assert result.front.attrs["constant_loss"] == pytest.approx(lowest.fun)

@@ -5,8 +5,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import searchfs
 from searchfs import CrossValidation, Holdout
@@ -40,6 +43,10 @@ FORMS = {
     "text": TEXT,
     "text as objects": TEXT.astype(object),
     "slashes": DAYS.strftime("%Y/%m/%d"),
+    "month first": DAYS.strftime("%m/%d/%Y"),
+    "day first": DAYS.strftime("%d.%m.%Y"),
+    "day first, every month's first": pd.date_range("2015", periods=61, freq="MS").strftime("%d/%m/%Y"),
+    "month first, with a clock": pd.date_range("2020", periods=61, freq="5h").strftime("%m/%d/%Y %I:%M %p"),
     "times": pd.date_range("2020", periods=61, freq="1500ms").map(pd.Timestamp.isoformat),
     "a change of offset": pd.date_range("2020-10-25", periods=61, freq="5min", tz="CET").astype(str),
     "utc": DAYS.strftime("%Y-%m-%d %H:%M:%S UTC"),
@@ -158,3 +165,49 @@ def test_inner_folds_of_a_ragged_panel_keep_time_order():
     searchfs.assess(Watched(), X, rng.normal(size=len(times)), "sfs")
     assert in_order
     assert all(in_order)
+
+
+def series(dates=TEXT):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(61, 5)), columns=list("abcde"))
+    X.insert(2, "day", dates)
+    return X, X["a"] + X["d"] + rng.normal(size=61)
+
+
+@pytest.mark.parametrize(
+    ("container", "dates"),
+    [(pd.DataFrame, TEXT), (pd.DataFrame, DAYS), (pl.from_pandas, TEXT), (pa.Table.from_pandas, TEXT)],
+)
+def test_dates_that_the_model_cannot_take_only_order_the_folds(container, dates):
+    X, y = series(dates)
+    indexed = searchfs.search(Ridge(), X.set_index("day"), y, "sfs")
+    result = searchfs.search(Ridge(), X := container(X), y, "sfs")
+    assert (result.engine, result.screened["feature"].tolist()) == ("linear", ["day"])
+    assert (result.features, result.loss) == (indexed.features, pytest.approx(indexed.loss))
+    assert sorted(result.explain(X, y).index) == list("abcde")
+    assert result.refit(X, y).predict(X).shape == (61,)
+
+
+def test_assess_leaves_such_dates_out_of_every_fold_and_baseline():
+    X, y = series()
+    seen = set()
+
+    def params(X, y):
+        seen.update(X["day"])
+        return {}
+
+    raw = searchfs.assess(Ridge(), X, y, "sfs", 2, n_features=2, params=params)
+    indexed = searchfs.assess(Ridge(), X.set_index("day"), y, "sfs", 2, n_features=2)
+    pd.testing.assert_frame_equal(raw.by_fold, indexed.by_fold)
+    assert raw.verdict == indexed.verdict
+    assert seen <= set(TEXT)
+
+
+def test_dates_stay_if_the_model_reads_them_or_the_user_insists():
+    X, y = series()
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["day"]), remainder="passthrough"
+    )
+    assert searchfs.search(make_pipeline(encoder, Ridge()), X, y, "sfs", n_features=1).screened.empty
+    with pytest.raises(ValueError, match="non-numbers in 'day'"):
+        searchfs.search(Ridge(), X, y, fixed=["day"])

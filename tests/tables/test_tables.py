@@ -1,5 +1,6 @@
 """Ordinary input works; bad input gets an error that names the cause; nothing is silently wrong."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from datasets import load
+from lightgbm import LGBMRegressor
 from oracles import assert_true_losses
 from scipy import sparse
 from sklearn import model_selection as ms
@@ -15,7 +17,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -215,3 +217,26 @@ def test_an_estimator_that_writes_into_x_gets_a_copy(warm_start):
 def test_gaps_are_not_blamed_for_another_fault():
     with pytest.raises(ValueError, match=r"^The 'alpha' parameter"):
         two_best(make_pipeline(SimpleImputer(), Ridge(alpha=-1)), frame.assign(c=frame["c"].mask(y > 3)), y)
+
+
+@pytest.mark.parametrize("new_dtype", [object, "category"])
+def test_a_refitted_model_takes_categories_as_text(new_dtype):
+    raw = frame.assign(b=np.where(X[:, 1] > 0, "up", "down"))
+    typed = raw.astype({"b": "category"})
+    model = LGBMRegressor(n_estimators=3, min_child_samples=5, min_data_per_group=5, verbose=-1, n_jobs=1)
+    result = searchfs.search(model, typed, y, "sfs", fixed=["b"], n_features=2, cv=2, engine="refit")
+    fitted = pickle.loads(pickle.dumps(result.refit(typed, y)))
+    rows = raw[raw["b"] == "up"].astype({"b": new_dtype})
+    assert np.array_equal(fitted.predict(rows), fitted[-1].predict(typed.loc[rows.index, result.features]))
+    assert fitted[0].transform(raw[:2].assign(b=["new", "up"]))["b"].cat.codes.tolist() == [2, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*weights apply to the score only")
+def test_rows_of_weight_zero_reach_no_screen_and_no_fit():
+    weights = np.arange(80) % 4 > 0
+    spoilt, target = frame.assign(c=~weights * 1.0), np.where(weights, y, 1e3)
+    options = {"screen": "constant", "n_features": 2, "sample_weight": weights, "engine": "refit"}
+    result = searchfs.search(KNeighborsRegressor(), spoilt, target, "sfs", **options)
+    assert result.screened["feature"].tolist() == ["c"]
+    assert result.loss < y.var()
+    assert result.refit(spoilt, target, sample_weight=weights)[-1].n_samples_fit_ == 60

@@ -33,8 +33,8 @@ class JournalSection:
     def of_problem(cls, path: Any, problem: Problem) -> "JournalSection":
         # Every field but these counts, so that a new one cannot be forgotten. Whoever uses the seed adds it.
         parts = {one.name: getattr(problem, one.name) for one in fields(problem)}
-        del parts["seed"], parts["folds_name"], parts["one_thread"]
-        parts["table"] = problem.table.data
+        del parts["seed"], parts["folds_name"], parts["one_thread"], parts["set_aside"], parts["dated_table"]
+        parts["table"] = problem.given_table.data
         parts["sklearn_config"] = [
             item for item in problem.sklearn_config.items() if item[0] not in _COSMETIC
         ]

@@ -5,6 +5,9 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier
+
 from searchfs._pipelines.column_map import ColumnMap, items_of
 from searchfs._pipelines.libraries.library import (
     REFUSED,
@@ -14,6 +17,7 @@ from searchfs._pipelines.libraries.library import (
     is_given,
     is_mapping,
     like,
+    logistic,
 )
 
 
@@ -80,6 +84,14 @@ def _numbers_text_columns(value: Any) -> bool:
     return is_mapping(value) and bool(set(value.get("feature_processing", ())) - {"default"})
 
 
+def _inverse_link(model: Any) -> Any:
+    if is_classifier(model):
+        return logistic
+    options = model.get_params()
+    loss = str(options.get("objective") or options.get("loss_function"))
+    return np.exp if loss.startswith(("Poisson", "Tweedie")) else np.asarray
+
+
 def _respond(model: Any, method: str, X: Any, offset: Any, **options: Any) -> Any:
     pool = import_module("catboost").Pool
     if not isinstance(X, pool):
@@ -108,7 +120,7 @@ LIBRARY = Library(
         "text_processing": Rule(REFUSED.narrow, _numbers_text_columns),
     },
     fit_options=_TYPED | {"init_model": REFUSED},
-    offset=Offset("baseline", _respond),
+    offset=Offset("baseline", _respond, _inverse_link),
     seeds=("random_seed", "random_state"),
     threads=("thread_count",),
     lists_given_options_only=True,

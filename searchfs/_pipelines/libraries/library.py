@@ -6,9 +6,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from searchfs._pipelines.column_map import CannotNarrow, ColumnMap, is_collection, items_of
-from searchfs._utils.arrays import Ints
+from searchfs._utils.arrays import Floats, Ints
 
 # In place of an option's value, or of a step: nothing is left for the step to do.
 SKIP: Any = object()
@@ -31,12 +32,17 @@ class Offset:
     """A fit parameter with each row's starting prediction.
 
     ``respond(model, method, X, offset, **options)`` is what that method would give if it knew the offset.
-    ``check(model)`` raises if there is no way to tell.
+    ``inverse_link(model)`` turns raw scores into predictions, and raises if there is no way to tell.
     """
 
     name: str
     respond: Callable[..., Any]
-    check: Callable[[Any], object] = lambda model: None
+    inverse_link: Callable[[Any], Callable[[Floats], Floats]]
+
+
+def logistic(raw: Floats) -> Floats:
+    """The second of two classes' probability, or with a column for each class, all of them."""
+    return np.asarray(softmax(raw, axis=1) if raw.ndim > 1 else expit(raw))
 
 
 @dataclass(frozen=True)

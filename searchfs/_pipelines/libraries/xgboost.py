@@ -4,6 +4,9 @@ import json
 import re
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier
+
 from searchfs._pipelines.column_map import ColumnMap
 from searchfs._pipelines.libraries.library import (
     PER_COLUMN,
@@ -16,7 +19,10 @@ from searchfs._pipelines.libraries.library import (
     is_given,
     is_mapping,
     like,
+    logistic,
 )
+
+_LOG_LINK = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox")
 
 
 def _monotone(value: Any, columns: ColumnMap) -> Any:
@@ -40,6 +46,12 @@ def _interactions(value: Any, columns: ColumnMap) -> Any:
     return [kept for group in value if (kept := [new[name] for name in group if name in new])] or "[[0]]"
 
 
+def _inverse_link(model: Any) -> Any:
+    if is_classifier(model) or model.objective in ("reg:logistic", "binary:logistic"):
+        return logistic
+    return np.exp if model.objective in _LOG_LINK else np.asarray
+
+
 def _respond(model: Any, method: str, X: Any, offset: Any, **options: Any) -> Any:
     return getattr(model, method)(X, **{"base_margin": offset} | options)
 
@@ -53,7 +65,7 @@ LIBRARY = Library(
         "monotone_constraints": Rule(_monotone, is_given),
     },
     fit_options={"feature_weights": PER_COLUMN, "xgb_model": REFUSED},
-    offset=Offset("base_margin", _respond),
+    offset=Offset("base_margin", _respond, _inverse_link),
     seeds=("random_state", "seed"),
     threads=("n_jobs", "nthread"),
 )
