@@ -1,15 +1,15 @@
 """What has been tried, and the best of it."""
 
 import random
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, reduce
 from operator import xor
 from typing import NamedTuple
 
 import numpy as np
 
 from searchfs._core import racing
-from searchfs._core.batch import Batch, Subset
+from searchfs._core.batch import Additions, Batch, Subset
 from searchfs._core.front import Front
 from searchfs._core.history import History, Status
 from searchfs._core.pareto import beats
@@ -19,7 +19,7 @@ from searchfs._utils.arrays import Bools, Floats, Ints
 
 # The row of the subset with no columns at all, which is never evaluated.
 EMPTY = -1
-LONGEST_DICT = 170_000
+LONGEST_DICT, SHORTEST_STEP = 170_000, 200
 
 
 class Entry(NamedTuple):
@@ -34,6 +34,14 @@ class Rows(NamedTuple):
     prices: Floats
     feasible: Bools
     fold_losses: Floats
+
+
+class _Step(NamedTuple):
+    """Additions to one base, which have consecutive rows."""
+
+    base_key: int
+    added: Ints
+    first_row: int
 
 
 class Archive:
@@ -56,10 +64,12 @@ class Archive:
         self._front = Front(space.n_features, space.is_priced)
         # A subset's key is the XOR of its features' random 128-bit codes: as small for 20,000 features as
         # for 5, and one operation away from its neighbours' keys.
-        draw = random.Random(0).getrandbits
-        self._codes = [draw(128) for _ in range(space.n_features)]
+        self._codes = list(map(random.Random(0).getrandbits, [128] * space.n_features))
         self._rows: dict[int, int] = {} if space.n_fixed else {0: EMPTY}
         self._older_rows = SortedIndex()
+        # A long forward step to a size not seen before is all new, and is indexed whole under that size.
+        self._steps: dict[int, _Step] = {}
+        self._sizes_seen: set[int] = set()
         self.n_rows = self.n_unlisted = self.improved_at = 0
         self.has_success = False
         self.best_loss = float("inf")
@@ -123,7 +133,8 @@ class Archive:
         """``loss`` for an array of rows."""
         if not len(self.history):
             return np.full(len(rows), np.inf)
-        usable = (rows != EMPTY) & (self.history.status[rows] <= Status.ESTIMATED)
+        # NumPy is slow to compare with an enumeration's member.
+        usable = (rows != EMPTY) & (self.history.status[rows] <= int(Status.ESTIMATED))
         return np.where(usable, self.history.losses[rows], np.inf)
 
     def estimates(self, rows: Ints) -> Floats:
@@ -137,21 +148,28 @@ class Archive:
     def n_feasible(self) -> int:
         return int(np.count_nonzero(self.history.feasible[: self.n_rows])) + self.n_unlisted
 
-    def admit(self, batch: Batch, budget: float) -> tuple[Ints, list[int]]:
+    def admit(self, batch: Batch, budget: float) -> tuple[Ints, Sequence[int]]:
         """Give rows to at most ``budget`` new subsets.
 
         Returns the row of each subset before the cut, and the places in the batch of the new ones.
         """
         known, code, base_key = self._rows, self._codes.__getitem__, self._key(batch.base)
+        next_row, is_long_step = len(self.history), SHORTEST_STEP <= len(batch) <= budget
+        if is_long_step and isinstance(batch, Additions) and batch.largest not in self._sizes_seen:
+            self._append(batch, [batch.largest])
+            self._steps[batch.largest] = _Step(base_key, batch.added, next_row)
+            return np.arange(next_row, next_row + len(batch)), range(len(batch))
         rows: list[int] = []
         new: list[int] = []
-        next_row = len(self.history)
         limit, has_older = next_row + budget, len(self._older_rows) > 0
+        has_steps = bool(self._steps) and not self._steps.keys().isdisjoint(batch.sizes)
         for place, flips in enumerate(batch.flips):
             key = base_key ^ code(flips[0]) if len(flips) == 1 else reduce(xor, map(code, flips), base_key)
             row = known.get(key)
             if row is None and has_older:
                 row = self._older_rows.get(key)
+            if row is None and has_steps:
+                row = self._row_in_step(key, batch.sizes[place])
             if row is None:
                 if next_row >= limit:
                     break
@@ -161,20 +179,26 @@ class Archive:
             rows.append(row)
         if new:
             batch = batch if len(new) == len(batch) else batch.take(new)
-            self.history.append(batch, self._space.price(batch), self._space.feasible(batch))
+            self._append(batch, batch.sizes)
         return np.array(rows, dtype=np.intp), new
 
     def record(self, rows: Ints, fold_losses: Floats, status: Status) -> None:
         """Store scores. Admitted rows must come here, or to ``keep``, in order."""
-        history = self.history
-        losses = history.write(rows, fold_losses, status)
+        history, at = self.history, self.index_of(rows)
+        losses = history.write(at, fold_losses, status)
         self.keep(rows)
-        complete = history.status[rows] == status
+        complete = history.status[at] == int(status)
         self.has_success = self.has_success or bool(complete.any())
-        losses = np.where(complete & history.feasible[rows], losses, np.inf)
-        for place in self._front.offer(rows, history.sizes[rows], history.prices[rows], losses):
+        losses = np.where(complete & history.feasible[at], losses, np.inf)
+        for place in self._front.offer(rows, history.sizes[at], history.prices[at], losses):
             if beats(loss := float(losses[place]), self.best_loss):
                 self.best_loss, self.improved_at = loss, max(len(self) - len(rows) + place + 1, 0)
+
+    def index_of(self, rows: Ints) -> Ints | slice:
+        """For the history's arrays: a slice, which copies nothing, if these are the next rows to be kept."""
+        start, end = self.n_rows, self.n_rows + len(rows)
+        is_next = rows[0] == start and rows[-1] == end - 1 and (len(rows) < 3 or (rows[1:] > rows[:-1]).all())
+        return slice(start, end) if is_next else rows
 
     def keep(self, rows: Ints) -> None:
         """Count admitted rows as evaluations."""
@@ -184,15 +208,34 @@ class Archive:
         """Forget the admitted subsets that a stop or an interrupt left without a score."""
         if len(self.history) > self.n_rows:
             self.history.truncate(self.n_rows)
-        while len(self._rows) + len(self._older_rows) > self.n_rows + (not self._space.n_fixed):
+            for size, step in self._steps.items():
+                self._steps[size] = step._replace(added=step.added[: self.n_rows - step.first_row])
+        while self._rows and next(reversed(self._rows.values())) >= self.n_rows:
             self._rows.popitem()
         if len(self._rows) > LONGEST_DICT:
             self._older_rows.add(self._rows)
             self._rows.clear()
 
-    def _row(self, subset: Iterable[int]) -> int | None:
+    def _append(self, batch: Batch, sizes: Iterable[int]) -> None:
+        self._sizes_seen.update(sizes)
+        self.history.append(batch, self._space.price(batch), self._space.feasible(batch))
+
+    def _row(self, subset: Collection[int]) -> int | None:
         row = self._rows.get(key := self._key(subset))
-        return self._older_rows.get(key) if row is None and self._older_rows else row
+        if row is None and self._older_rows:
+            row = self._older_rows.get(key)
+        return self._row_in_step(key, len(subset)) if row is None else row
+
+    def _row_in_step(self, key: int, size: int) -> int | None:
+        step = self._steps.get(size)
+        if step is None or (feature := self._feature_with_code.get(key ^ step.base_key)) is None:
+            return None
+        place = int(step.added.searchsorted(feature))
+        return step.first_row + place if place < len(step.added) and step.added[place] == feature else None
+
+    @cached_property
+    def _feature_with_code(self) -> dict[int, int]:
+        return {code: feature for feature, code in enumerate(self._codes)}
 
     def _key(self, subset: Iterable[int]) -> int:
         return reduce(xor, map(self._codes.__getitem__, subset), 0)

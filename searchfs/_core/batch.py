@@ -40,9 +40,15 @@ class Batch(Sequence[Subset]):
     def __getitem__(self, index: slice) -> "Batch": ...
     def __getitem__(self, index: SupportsIndex | slice) -> "Subset | Batch":
         if not isinstance(index, slice):
-            return flip(self.base, self.flips[int(index)])
+            return flip(self.base, self._at(int(index)))
         whole = index.indices(len(self)) == (0, len(self), 1)
-        return self if whole else Batch(self.flips[index], self.base)
+        return self if whole else self._part(index)
+
+    def _at(self, index: int) -> Subset:
+        return self.flips[index]
+
+    def _part(self, part: slice) -> "Batch":
+        return Batch(self.flips[part], self.base)
 
     def take(self, rows: Iterable[int]) -> "Batch":
         return Batch([self.flips[row] for row in rows], self.base)
@@ -57,6 +63,10 @@ class Batch(Sequence[Subset]):
     @cached_property
     def size_array(self) -> Ints:
         return np.array(self.sizes, np.intp)
+
+    @cached_property
+    def largest(self) -> int:
+        return max(self.sizes, default=0)
 
     @cached_property
     def packed(self) -> tuple[Ints, Ints, Ints]:
@@ -79,3 +89,37 @@ class Batch(Sequence[Subset]):
             return tuple(sorted(chain.from_iterable(map(members.__getitem__, subset))))
 
         return Batch(list(map(expanded, self.flips)), tuple(sorted(always + expanded(self.base))))
+
+
+class Additions(Batch):
+    """``base`` with each of the rising ``added`` in turn, at no cost in Python for each of them."""
+
+    only_adds = True
+
+    def __init__(self, added: Ints, base: Subset) -> None:
+        self.added, self.base, self.largest = added, base, len(base) + 1
+
+    def __len__(self) -> int:
+        return len(self.added)
+
+    def _at(self, index: int) -> Subset:
+        return (int(self.added[index]),)
+
+    def _part(self, part: slice) -> Batch:
+        return Additions(self.added[part], self.base) if part.step is None else super()._part(part)
+
+    @cached_property
+    def flips(self) -> Sequence[Subset]:  # type: ignore[override]
+        return list(zip(self.added.tolist()))
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [self.largest] * len(self)
+
+    @cached_property
+    def size_array(self) -> Ints:
+        return np.full(len(self), self.largest, np.intp)
+
+    @cached_property
+    def packed(self) -> tuple[Ints, Ints, Ints]:
+        return np.array(self.base, np.intp), self.added, np.arange(len(self) + 1)

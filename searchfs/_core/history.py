@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from searchfs._core.batch import Batch, Subset, flip
+from searchfs._core.batch import Additions, Batch, Subset, flip
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
+
+# Up to this many fold losses, the arrays grow in leaps, since to copy them costs more than to reserve them.
+RESERVED_CELLS = 2**25
 
 
 class Status(IntEnum):
@@ -45,10 +48,16 @@ class History:
         """Add rows that have no fold scored yet."""
         start, end = len(self), len(self) + len(batch)
         if end > len(self.losses):
-            self.resize(end + end // 2 + 64)
+            self.resize(max(end + end // 2, min(16 * end, RESERVED_CELLS // self.fold_losses.shape[1])) + 64)
         self._bases += [batch.base] * len(batch)
-        self._flips.extend(chain.from_iterable(batch.flips))
-        self._offsets.extend(islice(accumulate(map(len, batch.flips), initial=self._offsets[-1]), 1, None))
+        if isinstance(batch, Additions):
+            self._flips.frombytes(batch.added.astype(self._flips.typecode).tobytes())
+            self._offsets.frombytes((batch.packed[2][1:] + self._offsets[-1]).astype(np.uint64).tobytes())
+        else:
+            self._flips.extend(chain.from_iterable(batch.flips))
+            self._offsets.extend(
+                islice(accumulate(map(len, batch.flips), initial=self._offsets[-1]), 1, None)
+            )
         self.sizes[start:end], self.prices[start:end] = batch.size_array, prices
         self.feasible[start:end] = feasible
         self.status[start:end] = Status.RACED
@@ -69,7 +78,7 @@ class History:
         for name in self.ARRAYS:
             setattr(self, name, resized(getattr(self, name)))
 
-    def write(self, rows: Ints, fold_losses: Floats, status: Status) -> Floats:
+    def write(self, rows: Ints | slice, fold_losses: Floats, status: Status) -> Floats:
         """Store what is known of ``rows`` and return their losses; ``status`` goes to the complete ones."""
         self.fold_losses[rows] = fold_losses
         losses: Floats = fold_losses.sum(axis=1) / fold_losses.shape[1]
@@ -77,8 +86,9 @@ class History:
         if not math.isfinite(losses.sum()):
             partial = np.isnan(losses)
             losses[partial] = np.nanmean(fold_losses[partial], axis=1)
-            self.status[rows[partial]] = Status.RACED
-            self.status[rows[np.isinf(losses)]] = Status.FAILED
+            self.status[rows] = np.where(
+                np.isinf(losses), Status.FAILED, np.where(partial, Status.RACED, status)
+            )
         self.losses[rows] = losses
         return losses
 

@@ -38,7 +38,7 @@ class EvaluationLoop:
         self.spent: float | None = None
         self._front_losses: dict[Objective, dict[int, float]] = {}
 
-    def score(self, batch: Batch, rows: Ints, new: list[int]) -> None:
+    def score(self, batch: Batch, rows: Ints, new: Sequence[int]) -> None:
         """Score the ``new`` places on all folds, and complete what was raced out."""
         self._score(batch, rows, self._unfinished(rows) if self._has_raced else new, self._all_folds)
 
@@ -129,12 +129,12 @@ class EvaluationLoop:
         unfinished: list[int] = places[self.archive.history.status[rows[places]] == Status.RACED].tolist()
         return unfinished
 
-    def _score(self, batch: Batch, rows: Ints, places: list[int], folds: Sequence[int]) -> None:
+    def _score(self, batch: Batch, rows: Ints, places: Sequence[int], folds: Sequence[int]) -> None:
         if not places:
             return
         if len(places) < len(batch):
-            batch, rows = batch.take(places), rows[places]
-        losses = self.archive.history.fold_losses[rows]
+            batch, rows = batch.take(places), rows[np.asarray(places)]
+        losses = self.archive.history.fold_losses[self.archive.index_of(rows)]
         wanted = losses if folds is self._all_folds else losses.take(folds, axis=1)
         with closing(self._finished_parts(batch, wanted, folds)) as parts:
             for part in parts:

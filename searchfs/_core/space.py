@@ -10,7 +10,7 @@ from itertools import chain, combinations
 import numpy as np
 from numpy.random import Generator
 
-from searchfs._core.batch import Batch, Subset
+from searchfs._core.batch import Additions, Batch, Subset
 from searchfs._utils.arrays import Bools, Floats
 
 # Random subsets start no wider than this above the lower bound. Wider ones are slow, so the loss must
@@ -70,7 +70,7 @@ class Space:
         self.fixed, self.n_fixed = fixed, len(fixed)
         self.fixed_columns: Subset = tuple(sorted(column for feature in fixed for column in feature))
         self.relevance = relevance
-        self._singles = [(feature,) for feature in range(self.n_features)]
+        self._singles = list(zip(range(self.n_features)))
         self._is_plain = not fixed and list(members) == self._singles
 
     @cached_property
@@ -133,8 +133,9 @@ class Space:
 
     def additions(self, subset: Iterable[int]) -> Batch:
         """``subset`` with each absent feature added, in feature order."""
-        present = set(base := self.checked(subset))
-        return Batch([single for single in self._singles if single[0] not in present], base)
+        base, is_absent = self.checked(subset), np.ones(self.n_features, bool)
+        is_absent[list(base)] = False
+        return Additions(is_absent.nonzero()[0], base)
 
     def removals(self, subset: Iterable[int]) -> Batch:
         """``subset`` with each of its features dropped, in feature order."""

@@ -39,7 +39,7 @@ class EngineLayer(Layer):
     def seconds(self, batch: Batch) -> float:
         """A rough cost for one of the batch's subsets in one engine."""
         outputs = self._first.fold.prepared.to_outputs(batch)
-        return self._first.seconds(outputs, max(outputs.sizes, default=0))
+        return self._first.seconds(outputs, outputs.largest)
 
     def _fill_rest(self, piece: Batch, folds: Sequence[int], block: Floats, start: int) -> Filling:
         if np.isnan(block).any():

@@ -1,6 +1,8 @@
 """From the table's columns to features: groups, fixed ones and size bounds."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import filterfalse
 from numbers import Integral
 from typing import Any
 
@@ -39,7 +41,7 @@ class Features:
     def __init__(self, labels: Sequence[Hashable], fixed: Any, groups: Mapping[Hashable, Any] | None) -> None:
         self.labels = labels
         self._positions = {label: column for column, label in enumerate(labels)}
-        self._takes_positions = not any(isinstance(label, Integral) for label in labels)
+        self._takes_positions = not any(issubclass(kind, Integral) for kind in set(map(type, labels)))
         self.groups: dict[Hashable, Subset] = {}
         if not (groups is None or isinstance(groups, Mapping)):
             raise TypeError(f"feature_groups takes a dict of name: columns; got {groups!r}.")
@@ -53,14 +55,16 @@ class Features:
                 )
             unit_of.update(dict.fromkeys(columns, columns))
         self.groups = members
-        units = dict.fromkeys(unit_of.get(column, (column,)) for column in range(len(labels)))
+        units: list[Subset] = list(zip(range(len(labels))))
+        if unit_of:
+            units = list(dict.fromkeys(unit_of.get(unit[0], unit) for unit in units))
         kept = set(self.columns("fixed", () if fixed is None else fixed))
-        self.fixed = [unit for unit in units if not kept.isdisjoint(unit)]
-        self._set_free([unit for unit in units if kept.isdisjoint(unit)])
+        self.fixed = list(filterfalse(kept.isdisjoint, units))
+        self.free = list(filter(kept.isdisjoint, units))
 
-    def _set_free(self, units: list[Subset]) -> None:
-        self.free = units
-        self._feature_of = {column: feature for feature, unit in enumerate(units) for column in unit}
+    @cached_property
+    def _feature_of(self) -> dict[int, int]:
+        return {column: feature for feature, unit in enumerate(self.free) for column in unit}
 
     def knows(self, name: Any) -> bool:
         return isinstance(name, Hashable) and (name in self.groups or name in self._positions)
@@ -100,8 +104,11 @@ class Features:
 
     def remove(self, columns: Collection[int]) -> list[int]:
         """Take out the free features that have no other columns than these, and return what went."""
+        if not columns:
+            return []
         gone = {unit for unit in self.free if all(column in columns for column in unit)}
-        self._set_free([unit for unit in self.free if unit not in gone])
+        self.free = [unit for unit in self.free if unit not in gone]
+        vars(self).pop("_feature_of", None)
         return sorted(column for unit in gone for column in unit)
 
     def subset(self, columns: Iterable[int]) -> Subset:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import searchfs
-from searchfs._core import enumeration
+from searchfs._core import archive, enumeration
 from searchfs._core import run as run_module
 from searchfs.stop import MaxEvals, MaxTime, Patience, TargetLoss
 
@@ -226,3 +226,32 @@ def test_moves_refuse_what_is_no_subset(move, subset):
 def test_advice_on_size_appears_only_where_it_helps(fits, options, advice):
     with pytest.raises(ZeroDivisionError, match=advice):
         searchfs.minimize(lambda subset: 1 / fits(subset), 8, lambda run: run.additions(()), **options)
+
+
+@pytest.mark.parametrize("max_evals", [27, 200])
+def test_steps_that_are_indexed_whole_are_remembered_like_any_others(max_evals, monkeypatch):
+    def history():
+        calls, steps = [], ["sffs", "sbs", hill_climb] if max_evals > 100 else "sffs"
+        result = searchfs.minimize(lambda s: calls.append(s) or planted(s), 8, steps, max_evals=max_evals)
+        assert len(calls) == len(set(calls))
+        return calls, result.history["features"].tolist(), result.features
+
+    expected = history()
+    monkeypatch.setattr(archive, "SHORTEST_STEP", 1)
+    assert history() == expected
+
+
+def test_a_step_that_is_cut_short_forgets_its_unscored_subsets(monkeypatch):
+    def loss(subset):
+        if subset == (3,):
+            raise KeyboardInterrupt
+        return 1.0
+
+    def strategy(run):
+        with pytest.raises(KeyboardInterrupt):
+            run.additions(())
+        run.evaluate([(0, 1)])
+        assert [(feature,) in run.archive for feature in range(5)] == [True] * 3 + [False] * 2
+
+    monkeypatch.setattr(archive, "SHORTEST_STEP", 1)
+    assert searchfs.minimize(loss, 5, strategy).n_evals == 4
