@@ -1,6 +1,6 @@
 """The answer of a search."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -88,7 +88,7 @@ class Result(Stored, Displayed):
         return pd.Series(self.record.metrics(self.row), dtype=np.float64)
 
     @property
-    def folds(self) -> list[Split]:
+    def folds(self) -> Sequence[Split]:
         """The training and scored row positions. A given validation set is numbered after the last row."""
         return self.record.setup.folds
 

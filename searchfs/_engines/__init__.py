@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from searchfs._engines.base import Engine, Fold
-from searchfs._engines.leave_one_out import is_leave_one_out, scales_without_each_row
+from searchfs._engines.leave_one_out import scales_without_each_row
 from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.prepared import PreparedFold
 from searchfs._evaluation.problem import Problem
@@ -89,7 +89,7 @@ def build_engines(
 
 def leave_one_out_engine(engine: type[Engine], model: Any, problem: Problem) -> Engine | None:
     """One for all folds, if they leave one row out and the model has at most a scaler in front."""
-    if engine.name not in LEAVE_ONE_OUT or not is_leave_one_out(problem):
+    if engine.name not in LEAVE_ONE_OUT or not problem.leaves_one_out:
         return None
     rows, steps = np.arange(problem.table.n_rows), split_pipeline(problem.estimator)[0]
     try:

@@ -74,7 +74,7 @@ class Fold:
     @cached_property
     def scorer(self) -> FoldScorer:
         problem = self.problem
-        return problem.scorer(self.prepared.test) if self.index is None else problem.fold_scorers[self.index]
+        return problem.scorer(self.prepared.test) if self.index is None else problem.fold_scorer(self.index)
 
     @property
     def is_plain(self) -> bool:

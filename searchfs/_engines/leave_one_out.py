@@ -10,31 +10,14 @@ from searchfs._core.batch import Batch
 from searchfs._core.objective import Filling, Objective
 from searchfs._engines import accelerated
 from searchfs._engines.base import Engine
+from searchfs._evaluation.left_out import row_losses, scored_rows
 from searchfs._evaluation.per_fold import Unsupported
-from searchfs._evaluation.problem import Problem
-from searchfs._metrics import batched as metrics
 from searchfs._tables.table import Table
-from searchfs._utils.arrays import Array, Floats
+from searchfs._utils.arrays import Floats
 
-# On a fold of one row, these give a function of what they would average.
-ROW_WISE_FORMS = (
-    metrics.mean_squared_error, metrics.root_mean_squared_error, metrics.mean_absolute_error,
-    metrics.accuracy, metrics.error_rate, metrics.log_loss, metrics.brier_score,
-)  # fmt: skip
 # A row that stretches a column's scale by more than this is left to its own fold.
 MOST_RESCALING = 2.0
-
-
-def is_leave_one_out(problem: Problem) -> bool:
-    """Whether each fold scores one row and trains on all the others in order, by a metric for single rows."""
-    n_rows = problem.table.n_rows
-    if len(problem.folds) != n_rows or problem.metric.form not in ROW_WISE_FORMS:
-        return False
-    rows = np.arange(n_rows)
-    return all(
-        len(test) == 1 and np.array_equal(train, np.concatenate([rows[: test[0]], rows[test[0] + 1 :]]))
-        for train, test in problem.folds
-    )
+CACHED_VALUES = 2**15
 
 
 def scales_without_each_row(steps: list[Any], table: Table) -> Floats:
@@ -68,11 +51,6 @@ def scales_without_each_row(steps: list[Any], table: Table) -> Floats:
     return np.where(varies, np.where(factors <= MOST_RESCALING, factors, np.nan), 1.0)
 
 
-class _EachRow(metrics.Truth):
-    def mean(self, values: Array) -> Floats:
-        return np.asarray(values, np.float64)
-
-
 class LeaveOneOut(accelerated.EngineLayer):
     """A row whose output is NaN is left to ``inner``, on its own fold."""
 
@@ -80,9 +58,8 @@ class LeaveOneOut(accelerated.EngineLayer):
         super().__init__(inner, [engine])
         if self.exact and not inner.exact:
             self.exact, self.nearly_exact = False, True
-        problem, truth = engine.fold.problem, engine.fold.scorer.truth
-        self._metric, self._truth = problem.metric, _EachRow(truth.y, truth.weights, truth.n_classes)
-        self._rows = np.concatenate([test for _, test in problem.folds])
+        self._rows = scored_rows(engine.fold.problem.folds)
+        self._is_in_order = bool((np.diff(self._rows) > 0).all())
         self._latest: tuple[tuple[object, ...], Floats] = (), np.empty(0)
 
     def seconds(self, batch: Batch) -> float:
@@ -91,19 +68,26 @@ class LeaveOneOut(accelerated.EngineLayer):
 
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
         length = max(int(accelerated.PIECE_SECONDS / super().seconds(batch)), 1)
-        rows = self._rows if folds == range(self.n_folds) else self._rows[list(folds)]
+        is_whole = self._is_in_order and folds == range(self.n_folds)
         for start in range(0, len(batch), length):
             piece, block = batch[start : start + length], losses[start : start + length]
-            if (missing := np.isnan(block)).any():
-                np.copyto(block, self._row_losses(piece).take(rows, axis=1), where=missing)
+            if is_whole and np.isnan(block).all():
+                self._score(piece, block)
+            elif (missing := np.isnan(block)).any():
+                np.copyto(block, self._row_losses(piece).take(self._rows[list(folds)], axis=1), where=missing)
             yield from self._fill_rest(piece, folds, block, start)
 
     def _row_losses(self, batch: Batch) -> Floats:
         # A race asks for the same finalists on one fold after another.
         if self._latest[0] != (key := (batch.base, *batch.flips)):
-            outputs = self._first.respond(batch)
-            assert self._metric.form is not None
-            losses = self._metric.sign * self._metric.form(self._truth, outputs)
-            losses[np.isnan(outputs if outputs.ndim == 2 else outputs[:, :, 0])] = np.nan
-            self._latest = key, losses
+            self._latest = key, self._score(batch, np.empty((len(batch), self.n_folds)))
         return self._latest[1]
+
+    def _score(self, batch: Batch, losses: Floats) -> Floats:
+        """Fill subsets x rows."""
+        scorer, outputs = self._first.fold.scorer, self._first.respond(batch)
+        length = max(CACHED_VALUES // self.n_folds, 1)
+        for start in range(0, len(batch), length):
+            part = slice(start, start + length)
+            losses[part] = row_losses(scorer.metric, scorer.truth, outputs[part])
+        return losses

@@ -1,6 +1,6 @@
 """On which rows a subset is fitted and scored. Anything with ``split(X, y, groups)`` will do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection as ms
 
+from searchfs._evaluation.left_out import LeftOut, compacted
+from searchfs._evaluation.left_out import Split as Split
 from searchfs._pipelines.seeding import seeded_splitter
 from searchfs._tables.dates import find_dates
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Ints
 from searchfs._utils.checks import check_choice
 
-Split = tuple[Ints, Ints]
 N_FOLDS = 5
 
 
@@ -211,13 +212,16 @@ def evaluator_for_rows(evaluator: Any, table: Table, groups: Any, rows: Ints) ->
 
 def make_folds(
     evaluator: Any, table: Table, y: Any, groups: Any, stratify: bool, seed: int
-) -> tuple[list[Split], str]:
+) -> tuple[Sequence[Split], str]:
     """The splits, and a few words that name them."""
     if isinstance(evaluator, Evaluator):
         splitter = evaluator.splitter(_setting(evaluator, table, groups, stratify, seed))
     else:
         splitter = seeded_splitter(evaluator, seed)
     rows = np.arange(table.n_rows)
+    # With groups, it has a warning to give.
+    if type(splitter) is ms.LeaveOneOut and groups is None and len(rows) > 1:
+        return LeftOut(rows), _describe(splitter, LeftOut(rows))
     folds = [
         (rows[np.asarray(train)], rows[np.asarray(test)])
         for train, test in splitter.split(table.data, y, groups)
@@ -227,10 +231,10 @@ def make_folds(
             "cv takes splits with rows on both sides; got none, or an empty side. A generator serves only "
             "one search: pass a list."
         )
-    return folds, _describe(splitter, folds)
+    return compacted(folds, len(rows)), _describe(splitter, folds)
 
 
-def _describe(splitter: Any, folds: list[Split]) -> str:
+def _describe(splitter: Any, folds: Sequence[Split]) -> str:
     if isinstance(splitter, InSample):
         return "the training rows"
     if len(folds) == 1:

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from searchfs._evaluation.evaluators import Holdout, InSample, Split, make_folds
 from searchfs._evaluation.given_params import GivenParams
 from searchfs._evaluation.given_params import Params as Params
+from searchfs._evaluation.left_out import ROW_WISE_FORMS, LeftOut
 from searchfs._evaluation.weights import WEIGHTS, routes_weights, why_unweighted
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._metrics.losses import Metric, check_takes_weights, choose_metric, classes_of
@@ -53,7 +54,7 @@ class Problem:
     weights: Floats | None
     params: Params
     metric: Metric
-    folds: list[Split]
+    folds: Sequence[Split]
     folds_name: str
     criterion: str | None
     seed: int
@@ -90,9 +91,19 @@ class Problem:
     def classes(self) -> Array | None:
         return classes_of(self.estimator, self.y)
 
+    @property
+    def leaves_one_out(self) -> bool:
+        """Whether it does so by a metric that can be worked out for all rows at once."""
+        return isinstance(self.folds, LeftOut) and self.metric.form in ROW_WISE_FORMS and np.ndim(self.y) == 1
+
+    def fold_scorer(self, fold: int) -> FoldScorer:
+        if fold not in self._fold_scorers:
+            self._fold_scorers[fold] = self.scorer(self.folds[fold][1])
+        return self._fold_scorers[fold]
+
     @cached_property
-    def fold_scorers(self) -> list[FoldScorer]:
-        return [self.scorer(test) for _, test in self.folds]
+    def _fold_scorers(self) -> dict[int, FoldScorer]:
+        return {}
 
     @cached_property
     def training_rows(self) -> Ints:
@@ -100,6 +111,8 @@ class Problem:
         trained_on = np.zeros(self.table.n_rows, bool)
         for train, _ in self.folds:
             trained_on[train] = True
+            if trained_on.all():
+                break
         return np.flatnonzero(trained_on if self.weights is None else trained_on & (self.weights > 0))
 
     def training_data(self) -> tuple[Any, Any]:
@@ -167,7 +180,7 @@ def make_problem(
     weights, n_own_rows = _weights(sample_weight), table.n_rows
     if isinstance(evaluator, Holdout) and evaluator.X is not None:
         table, y, weights = _with_validation_rows(estimator, table, y, weights, evaluator)
-        folds = [(np.arange(n_own_rows), np.arange(n_own_rows, table.n_rows))]
+        folds: Sequence[Split] = [(np.arange(n_own_rows), np.arange(n_own_rows, table.n_rows))]
         folds_name = f"{table.n_rows - n_own_rows:,} given validation rows"
     else:
         stratify = is_classifier(estimator) and np.ndim(y) == 1
@@ -186,7 +199,7 @@ def make_problem(
         config["enable_metadata_routing"] = routes_weights(
             estimator, config["enable_metadata_routing"], bool(params)
         )
-        for fold, sides in enumerate(folds):
+        for fold, sides in enumerate(() if weights.all() else folds):
             if not all(weights[rows].any() for rows in sides):
                 raise ValueError(f"sample_weight is zero on one whole side of fold {fold}. Drop those rows.")
         if not weights.all() and why_unweighted(estimator):

@@ -27,9 +27,12 @@ class Fitter:
         self.problem = problem
         self._estimator = weights_requested(problem)
         self._config = dict(problem.sklearn_config)
-        self._params = [problem.given_params.at(train) for train, _ in problem.folds]
+        self._params: list[dict[str, Any]] = [{}] * len(problem.folds)
+        self._offsets: list[tuple[Any, Any] | None] = [None] * len(problem.folds)
+        if problem.params:
+            self._params = [problem.given_params.at(train) for train, _ in problem.folds]
+            self._offsets = [self._offsets_of(fold) for fold in range(len(problem.folds))]
         self._fit = FitCall(problem, self._estimator)
-        self._offsets = [self._offsets_of(fold) for fold in range(len(problem.folds))]
         self._names_columns = problem.make is not None or names_columns(self._estimator)
         # The parts of a meta-estimator may make gaps of their own.
         is_plain = problem.make is None and not problem.params and len(list(parts_of(self._estimator))) == 1
@@ -39,7 +42,7 @@ class Fitter:
         self._restriction: tuple[Subset, Restriction] | None = None
 
     def __call__(self, columns: Subset, fold: int) -> float:
-        return self.losses(columns, fold, [self.problem.fold_scorers[fold]])[0]
+        return self.losses(columns, fold, [self.problem.fold_scorer(fold)])[0]
 
     def losses(self, columns: Subset, fold: int, scorers: list[FoldScorer]) -> list[float]:
         """From one fit."""

@@ -81,7 +81,7 @@ class Assessment(Stored, Displayed):
         reported: Sequence[Any],
     ) -> None:
         self._reported = reported
-        self.result, self.folds, self._setup = result, setup.folds, setup
+        self.result, self.folds, self._setup = result, list(setup.folds), setup
         self._n_features = len(features.fixed) + len(features.free)
         by_fold = pd.DataFrame({name: [getattr(fold, name) for fold in folds] for name in LOSSES})
         by_fold["constant_loss"] = constant

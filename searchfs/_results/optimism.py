@@ -6,13 +6,14 @@ import numpy as np
 
 from searchfs._core.history import Status
 from searchfs._core.pareto import TIE
+from searchfs._evaluation.left_out import scored_rows
 from searchfs._results.record import SearchRecord, standard_errors
 
 MOST_RIVALS = 1_000
 
 
 def n_scored_rows(record: SearchRecord) -> int:
-    return len(np.unique(np.concatenate([test for _, test in record.setup.folds])))
+    return len(np.unique(scored_rows(record.setup.folds)))
 
 
 def expected_optimism(record: SearchRecord, row: int) -> float:

@@ -14,7 +14,7 @@ from searchfs._core.batch import Subset
 from searchfs._core.front import Front
 from searchfs._core.history import History, Status
 from searchfs._core.space import Space
-from searchfs._evaluation.evaluators import Split
+from searchfs._evaluation.left_out import LeftOut, Split
 from searchfs._utils.arrays import Floats, Ints
 
 # In place of a screen's name.
@@ -34,7 +34,7 @@ class Setup:
     metric_name: str = "loss"
     # The loss times this is the metric as people know it.
     sign: int = 1
-    folds: list[Split] = field(default_factory=list)
+    folds: Sequence[Split] = field(default_factory=list)
     folds_name: str = ""
     constant_loss: float = math.nan
     perfect_loss: float = 0.0
@@ -67,11 +67,14 @@ class Setup:
         return frame
 
     def to_dict(self) -> dict[str, Any]:
+        plain = vars(self) | {"folds": self.folds.rows if isinstance(self.folds, LeftOut) else self.folds}
         # A loss is often a lambda, which plain pickle refuses.
-        return vars(self) | {name: cloudpickle.dumps(getattr(self, name)) for name in _CODE}
+        return plain | {name: cloudpickle.dumps(getattr(self, name)) for name in _CODE}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Setup":
+        if isinstance(stored.get("folds"), np.ndarray):
+            stored = stored | {"folds": LeftOut(stored["folds"])}
         return cls(**stored | {name: cloudpickle.loads(stored[name]) for name in _CODE if name in stored})
 
 

@@ -35,8 +35,8 @@ from searchfs._utils.arrays import Floats
 from searchfs._utils.warning_state import each_warning_once
 from searchfs.result import Result
 
-# On no more folds than this does the real estimator check an exact engine.
-MOST_CHECKED_FOLDS = 10
+# The real estimator checks an exact engine on every fold, or on a few if there are more than this.
+MOST_CHECKED_FOLDS, FEW_CHECKED_FOLDS = 10, 4
 
 
 def run_search(problem: Problem | FunctionProblem, options: Options, started: float) -> Result:
@@ -70,9 +70,12 @@ def run_search(problem: Problem | FunctionProblem, options: Options, started: fl
 
 
 def _is_confirmed(result: Result, real: Objective) -> bool:
-    folds = np.unique(np.linspace(0, real.n_folds - 1, MOST_CHECKED_FOLDS).round().astype(int)).tolist()
-    claimed = result.record.fold_losses(np.array([result.row]))[0, folds]
-    return agrees(claimed.mean(), real.losses(Batch([result.columns]), folds).mean())
+    claimed, folds = result.record.fold_losses(np.array([result.row]))[0], np.arange(real.n_folds)
+    if real.n_folds > MOST_CHECKED_FOLDS:
+        # From the lowest loss to the highest: folds of one row picked blindly might all be easy ones.
+        places = np.linspace(0, real.n_folds - 1, FEW_CHECKED_FOLDS).astype(int)
+        folds = np.sort(claimed.argsort(kind="stable")[places])
+    return agrees(claimed[folds].mean(), real.losses(Batch([result.columns]), folds.tolist()).mean())
 
 
 @dataclass

@@ -69,7 +69,7 @@ class Reporter:
             fold_checks.check_classes(measured, fold_checks.constant_losses(measured))
             # Some models gain a method by being fitted.
             if metric.responses and not any(hasattr(problem.estimator, one) for one in metric.responses):
-                measured.fold_scorers[0].response(fit_model(problem, tuple(range(problem.table.n_columns))))
+                measured.fold_scorer(0).response(fit_model(problem, tuple(range(problem.table.n_columns))))
         if not all(measured.metric.responses for measured in self.problems.values()):
             # A scorer that takes the model itself must get the user's own table.
             problem = replace(problem, metric=replace(problem.metric, responses=()))
@@ -81,7 +81,7 @@ class Reporter:
         """Subsets x metrics: means over all folds, or the losses on one."""
         problem = with_setting(self._problem, setting)
         folds = range(len(problem.folds)) if fold is None else [fold]
-        scorers = [[measured.fold_scorers[one] for measured in self.problems.values()] for one in folds]
+        scorers = [[measured.fold_scorer(one) for measured in self.problems.values()] for one in folds]
         problem = replace(problem, folds=[problem.folds[one] for one in folds])
         fitter = Fitter(problem.single_threaded() if is_parallel(n_jobs) else problem)
         with Workers(fitter, len(folds), n_jobs, Failures()) as workers:

@@ -9,6 +9,7 @@ from searchfs._core.archive import Archive
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.run import Run
 from searchfs._core.space import WIDEST_START, Space
+from searchfs._evaluation.left_out import scored_rows
 from searchfs._evaluation.problem import Problem
 from searchfs._results.record import Setup
 from searchfs._results.robust import NEGLIGIBLE, RobustRule
@@ -28,8 +29,7 @@ def count_held_out(problem: Problem) -> float:
     is_scored[test] = True
     if is_scored[train].any():
         return 0.0
-    for _, test in problem.folds:
-        is_scored[test] = True
+    is_scored[scored_rows(problem.folds)] = True
     if problem.weights is None:
         return float(is_scored.sum())
     weights = problem.weights[is_scored] / problem.weights.max()

@@ -14,8 +14,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 import searchfs
 from searchfs._core import enumeration
 from searchfs._core import run as run_module
+from searchfs._engines.linear import border, gram
 from searchfs._engines.linear import engine as linear
-from searchfs._engines.linear import gram
 from searchfs._evaluation.refit import Fitter
 
 MSE = "neg_mean_squared_error"
@@ -239,3 +239,28 @@ def test_backward_steps_that_drop_a_group_among_single_columns(scoring):
     options = {"feature_groups": {"pair": [2, 9]}, "min_features": 11, "cv": 2, "scoring": scoring}
     result = searchfs.search(Ridge(), table, target, "sbs", **options)
     assert_true_losses(result, table, target, scoring, rows=result.history)
+
+
+def forward_steps(run):
+    for base in (), (0,), (0, 1), (0, 5), (0, 1, 2):
+        run.additions(base)
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[3]], ids=repr)
+@pytest.mark.parametrize("kind", ["constant", "sum", "nearly duplicate", "scales"])
+@pytest.mark.parametrize(
+    "evaluator", [searchfs.InSample(), searchfs.Holdout()], ids=["in sample", "held out"]
+)
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+def test_forward_steps_on_a_wide_table_go_by_matrix_products(model, kind, evaluator, monkeypatch):
+    monkeypatch.setattr(gram, "WIDEST_GRAM", 0)
+    monkeypatch.setattr(linear, "LEAST_BORDERED", 0)
+    monkeypatch.setattr(border, "N_PROMISING", 3)
+    (X, y), weights, answered = spoiled(kind, 0), np.linspace(0.1, 2, 90), []
+    monkeypatch.setattr(
+        linear, "Border", lambda *given: answered.append(border.Border(*given)) or answered[-1]
+    )
+    options = {"evaluator": evaluator, "sample_weight": weights, "scoring": "r2"}
+    result = searchfs.search(model, X[:, :8], y, forward_steps, **options)
+    assert sum(step.is_precise.sum() for step in answered) >= 10
+    assert_true_losses(result, X[:, :8], y, "r2", weights, result.history)

@@ -1,5 +1,9 @@
 """Leave-one-out, other protocols with many folds, and columns with many levels: right, and in proportion."""
 
+import pickle
+from dataclasses import replace
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +20,10 @@ from sklearn.tree import DecisionTreeRegressor
 import searchfs
 from searchfs._core.run import Run
 from searchfs._engines.base import Engine
+from searchfs._engines.linear import engine as linear
+from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.prepared import PreparedFold
+from searchfs._evaluation.problem import make_problem
 
 MSE = "neg_mean_squared_error"
 
@@ -132,3 +139,37 @@ def test_a_column_of_very_many_levels_is_left_to_refitting(model, monkeypatch):
     assert [engine.fold.n_columns for engine in engines] == [5, 5]
     assert sum(counts) == 3 * 2
     assert_true_losses(result, X, y, MSE)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(2.0, fit_intercept=False)], ids=repr)
+def test_a_forward_step_leaves_each_row_out_by_matrix_products(model, monkeypatch):
+    monkeypatch.setattr(linear, "LEAST_BORDERED", 0)
+    (X, y), weights, steps = table(14, 6), np.linspace(0.2, 3, 14), record(monkeypatch, linear.Border)
+    X[:, 3], X[:, 4] = np.arange(len(y)) == 2, X[:, 0] + X[:, 1]
+    options = {"cv": LeaveOneOut(), "sample_weight": weights}
+    result = searchfs.search(model, X, y, lambda run: run.additions((0, 1)), **options)
+    assert steps[0].is_precise[0]
+    assert_true_losses(result, X, y, MSE, weights, result.history)
+
+
+@pytest.mark.parametrize("scoring", [MSE, "accuracy", "neg_log_loss", "neg_brier_score"])
+@pytest.mark.parametrize("weights", [None, np.geomspace(1e-9, 1e9, 27)], ids=["plain", "weighted"])
+def test_the_constant_of_all_other_rows_is_that_of_each_fold(scoring, weights):
+    X, y = table()
+    model, y = (Ridge(), y) if scoring == MSE else (GaussianNB(), np.argsort(y) % 3)
+    evaluator = KFold(len(y), shuffle=True, random_state=0)
+    problem = make_problem(model, X, y, scoring=scoring, evaluator=evaluator, sample_weight=weights, seed=0)
+    assert problem.leaves_one_out
+    expected = constant_losses(replace(problem, folds=list(evaluator.split(X))))
+    np.testing.assert_allclose(constant_losses(problem), expected, rtol=1e-6, atol=1e-12)
+
+
+def test_leave_one_out_is_stored_in_proportion_to_the_rows():
+    X, y = table(2000)
+    stored = pickle.dumps(searchfs.search(Ridge(), X, y, "sfs", n_features=1, cv=LeaveOneOut()))
+    assert len(stored) < 100 * len(y)
+    assert b"left_out" not in stored
+    folds = pickle.loads(stored).folds
+    np.testing.assert_equal(folds[:3], list(islice(LeaveOneOut().split(X), 3)))
+    np.testing.assert_equal(folds[-1], (np.arange(1999), [1999]))
+    assert sum(1 for _ in folds) == len(y)

@@ -10,6 +10,7 @@ import numpy as np
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold, Takes
 from searchfs._engines.linear.gram import NOTHING, Gram, count_targets
+from searchfs._engines.linear.products import Scored
 from searchfs._metrics import batched as metrics
 from searchfs._utils.arrays import Floats
 
@@ -27,8 +28,18 @@ class GramEngine(Engine):
         self._from_errors = self._squared_error_metric() if is_stored and not fold.leaves_one_out else None
         n_scored = 0 if self._from_errors else fold.n_test
         fold.reserve(8 * width * ((4 * width if is_stored else fold.n_train) + n_scored))
-        self.gram = gram = Gram.shared(fold, self._weights(model), self._has_intercept)
-        self._scored = (gram.scored_matrix, NOTHING) if self._from_errors else (NOTHING, gram.scored_columns)
+        self.gram = Gram.shared(fold, self._weights(model), self._has_intercept)
+        self._is_in_sample = not fold.leaves_one_out and np.array_equal(
+            fold.prepared.train, fold.prepared.test
+        )
+        if not self._is_in_sample:
+            # Scored rows that the engine does not take must show now.
+            _ = self._scored
+
+    @cached_property
+    def _scored(self) -> Scored:
+        gram = self.gram
+        return (gram.scored_matrix, NOTHING) if self._from_errors else (NOTHING, gram.scored_columns)
 
     @cached_property
     def rounding_may_show(self) -> bool:
@@ -51,8 +62,10 @@ class GramEngine(Engine):
         return predictions[:, 0] if self.fold.y_test.ndim == 1 else predictions.transpose(0, 2, 1)
 
     def importances(self, columns: Subset) -> Floats | None:
-        outputs = self._room_for(1)
-        weights = self._fit_each(Batch([columns]), outputs)
+        outputs = np.zeros((1, self.n_targets, 1))
+        # No row is worth predicting, so one made-up row stands for them.
+        scored = self._scored if self._from_errors else (NOTHING, np.zeros((self.fold.n_columns, 1)))
+        weights = self._fit_each(Batch([columns]), scored, outputs)
         sizes: Floats | None = None if np.isnan(outputs[0, 0, 0]) else np.linalg.norm(weights, axis=0)
         return sizes
 
@@ -60,7 +73,7 @@ class GramEngine(Engine):
         """Of the training rows."""
         return self.fold.weights
 
-    def _fit_each(self, batch: Batch, outputs: Floats) -> Floats:
+    def _fit_each(self, batch: Batch, scored: Scored, outputs: Floats) -> Floats:
         """Fill ``outputs``, with NaN first for a subset in doubt. Gives the last one's targets x columns."""
         raise NotImplementedError
 
@@ -71,7 +84,7 @@ class GramEngine(Engine):
     def _solve(self, batch: Batch) -> Floats:
         """For each subset and target: its mean squared error, or its centred predictions."""
         outputs = self._room_for(len(batch))
-        self._fit_each(batch, outputs)
+        self._fit_each(batch, self._scored, outputs)
         return outputs
 
     def _predictions(self, batch: Batch) -> Floats:

@@ -15,11 +15,15 @@ from searchfs._engines.base import Fold, Limits
 from searchfs._engines.branch_and_bound.inputs import best_subsets
 from searchfs._engines.linear import kernels
 from searchfs._engines.linear.base import GramEngine
+from searchfs._engines.linear.border import Border, GramRows
 from searchfs._engines.linear.inverse import Inverse
+from searchfs._engines.linear.products import Scored
 from searchfs._engines.options import anything, is_flag
 from searchfs._utils.arrays import Floats
 
 WIDEST_SWEEP = 200
+# A forward step goes by matrix products if it has more subsets times rows than this.
+LEAST_BORDERED = 30_000
 
 
 class LeastSquares(GramEngine):
@@ -49,6 +53,10 @@ class LeastSquares(GramEngine):
         self._diagonal = gram.diagonal.copy()
         self._diagonal[columns] += self._alpha * is_clear[columns]
         self._products = gram.matrix, gram.train, self._diagonal
+        # On its own training rows, a model without a penalty has its squared error before it has predicted.
+        is_plain_fit = self._is_in_sample and not self._alpha and gram.train.size
+        self._from_residuals = self._squared_error_metric() if is_plain_fit else None
+        self._gram_rows = GramRows(gram)
         self._inverse: Inverse | None = None
         self._lock = threading.Lock()
 
@@ -60,9 +68,23 @@ class LeastSquares(GramEngine):
         return Limits(widest, widest) if may_be_sparse else Limits()
 
     def seconds(self, batch: Batch, size: int) -> float:
+        if self._uses_border(batch):
+            n_scored = 0 if self._from_residuals else self.fold.n_test
+            return (
+                1e-7 + 1e-10 * size**2 + 5e-10 * self.gram.train.shape[1] + 2e-9 * self.n_targets * n_scored
+            )
         n_new_rows = 1 if batch.base else size
         solving = n_new_rows * (size + self.n_targets - 1) * (size + self.gram.train.shape[1])
         return 3e-7 + 2e-10 * solving + self._scoring_seconds(size)
+
+    def losses(self, batch: Batch) -> Floats:
+        if self._from_residuals is None or (border := self._border(batch)) is None:
+            return super().losses(batch)
+        errors = np.where(border.is_precise[:, np.newaxis], border.residuals / self.gram.total_weight, 0)
+        losses = self._from_residuals(errors)
+        if doubted := np.flatnonzero(~border.is_precise).tolist():
+            losses[doubted] = super().losses(batch.take(doubted))
+        return losses
 
     def sweeper(self, columns: Subset) -> Sweep | None:
         to_loss, gram = self._from_errors, self.gram
@@ -87,6 +109,11 @@ class LeastSquares(GramEngine):
         return best_subsets(self.fold, space, self.gram, self._cutoff)
 
     def _solve(self, batch: Batch) -> Floats:
+        if (border := self._border(batch)) is not None:
+            outputs = border.predictions()
+            if doubted := np.flatnonzero(~border.is_precise).tolist():
+                outputs[doubted] = super()._solve(batch.take(doubted))
+            return outputs
         if self._uses_inverse(batch):
             with self._lock:
                 if (inverse := self._inverse_of(batch.base)) is not None:
@@ -101,8 +128,21 @@ class LeastSquares(GramEngine):
                 return outputs
         return super()._solve(batch)
 
-    def _fit_each(self, batch: Batch, outputs: Floats) -> Floats:
-        return kernels.solve(self._products, self._scored, self._cutoff, self._widest, *batch.packed, outputs)
+    def _fit_each(self, batch: Batch, scored: Scored, outputs: Floats) -> Floats:
+        return kernels.solve(self._products, scored, self._cutoff, self._widest, *batch.packed, outputs)
+
+    def _uses_border(self, batch: Batch) -> bool:
+        """Whether it adds one column at a time to a base, and reads rows enough to repay matrix products."""
+        n_rows = self.fold.n_test + self.gram.train.shape[1]
+        if self._from_errors or len(batch) * n_rows < LEAST_BORDERED or len(batch) < 4:
+            return False
+        is_step = batch.largest == len(batch.base) + 1 and len(batch.packed[1]) == len(batch)
+        return is_step and batch.largest <= self._widest and batch.only_adds
+
+    def _border(self, batch: Batch) -> Border | None:
+        if not self._uses_border(batch) or (batch.base and not self._is_well_conditioned(batch.base)):
+            return None
+        return Border(self._gram_rows, self._diagonal, self._cutoff, *batch.packed[:2])
 
     def _uses_inverse(self, batch: Batch) -> bool:
         """Whether it drops one column at a time from a base, often enough to repay inverting that."""

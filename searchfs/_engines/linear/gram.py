@@ -7,11 +7,12 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from searchfs._engines.base import Fold
+from searchfs._engines.linear.products import centre
 from searchfs._utils.arrays import Floats
 
 NOTHING = np.empty((0, 0))
 WIDEST_GRAM = 1_200
-BLOCK_VALUES = 2**19
+BLOCK_VALUES, TRANSPOSED_ROWS = 2**19, 64
 # A mean of more deviations than this costs the real model digits of its loss, with and without an intercept.
 LARGEST_OFFSET, LARGEST_UNCENTRED = 1e5, 1e3
 
@@ -41,8 +42,7 @@ class Gram:
             (means, self.matrix), self.train = self._moments(), NOTHING
             spreads = self.matrix.diagonal().copy()
         else:
-            (means, self.train), self.matrix = self._centred_columns(), NOTHING
-            spreads = np.einsum("ij,ij->i", self.train, self.train)
+            (means, spreads, self.train), self.matrix = self._centred_columns(), NOTHING
         levels = self.total_weight * means**2
         largest = LARGEST_OFFSET if centred else LARGEST_UNCENTRED
         # A constant column does no harm, but a constant target leaves a loss of nothing but rounding.
@@ -135,15 +135,18 @@ class Gram:
         assert shift is not None
         return shift + offset, gram - self.total_weight * np.outer(offset, offset)
 
-    def _centred_columns(self) -> tuple[Floats, Floats]:
-        columns = np.vstack([self._fold.read_train().T, self._targets(scored=False).T]).copy(order="C")
-        means = np.average(columns, axis=1, weights=self._weights)
-        columns -= means[:, np.newaxis]
-        # The second pass takes out the rounding of the first.
-        columns -= np.average(columns, axis=1, weights=self._weights)[:, np.newaxis]
-        if self._weights is not None:
-            columns *= np.sqrt(self._weights)
-        return means, columns
+    def _centred_columns(self) -> tuple[Floats, Floats, Floats]:
+        """The means, each column's product with itself, and the columns x rows."""
+        fold, targets = self._fold, self._targets(scored=False).T
+        columns = np.empty((self.n_columns + len(targets), fold.n_train))
+        columns[self.n_columns :] = targets
+        for start in range(0, fold.n_train, TRANSPOSED_ROWS):
+            part = slice(start, start + TRANSPOSED_ROWS)
+            columns[: self.n_columns, part] = fold.read_train(part).T
+        means, spreads = np.empty((2, len(columns)))
+        weights = np.ones(fold.n_train) if self._weights is None else self._weights
+        centre(columns, weights, np.sqrt(weights), means, spreads)
+        return means, spreads, columns
 
 
 _IN_USE: WeakValueDictionary[object, Gram] = WeakValueDictionary()

@@ -1,5 +1,7 @@
 """Kernels of the linear engine. In every Gram matrix the targets are the last columns."""
 
+from typing import Any
+
 import numpy as np
 
 from searchfs._engines.kernels import border, members, widest_subset
@@ -10,6 +12,14 @@ from searchfs.jit import inlined, vector_kernel
 EPSILON = 2.2e-16
 # A subset is answered only if its bound on the loss's relative rounding error is below this.
 TOLERANCE = 5e-9
+
+
+def is_precise(magnitude: Any, scaled_trace: Any, residual: Any) -> Any:
+    """Whether rounding leaves a residual sum of squares its digits, given the size of the terms in it."""
+    return EPSILON * magnitude * (magnitude + np.sqrt(scaled_trace * residual)) < TOLERANCE * residual
+
+
+_is_precise = inlined(is_precise)
 
 
 @vector_kernel
@@ -67,8 +77,8 @@ def solve(
             factored[i] = new
             i += 1
         n_factored = i
-        is_precise = i == size and totals[size, 0] * totals[size, 1] * cutoff * cutoff <= 0.9
-        for target in range(n_targets * is_precise):
+        is_sound = i == size and totals[size, 0] * totals[size, 1] * cutoff * cutoff <= 0.9
+        for target in range(n_targets * is_sound):
             for k in range(n_summed):
                 weights[target, k] = summed[target, k]
             _add_rows(factor, gains, target, n_summed, size, weights)
@@ -77,10 +87,9 @@ def solve(
             for k in range(size):
                 residual -= gains[target, k] ** 2
                 magnitude += abs(weights[target, k]) * np.sqrt(diagonal[columns[k]])
-            bound = EPSILON * magnitude * (magnitude + np.sqrt(totals[size, 2] * residual))
             # A constant target among others has no loss to be precise about.
-            is_precise &= bound < TOLERANCE * residual or (squares == 0 and n_targets > 1)
-        if is_precise:
+            is_sound &= _is_precise(magnitude, totals[size, 2], residual) or (squares == 0 and n_targets > 1)
+        if is_sound:
             score(scored, columns, size, weights, outputs[subset])
     return weights
 
@@ -141,6 +150,29 @@ def leverages(
         traces[subset, 0], traces[subset, 1] = totals[size, 0] * totals[size, 1], totals[size, 2]
         for row in range(n_rows):
             outputs[subset, row] = sums[size, row]
+
+
+@vector_kernel
+def leave_out(
+    predictions: Floats, leverages: Floats, weights: Floats, pivots: Floats, least_room: Floats,
+    rows: Floats, outputs: Floats,
+) -> None:  # fmt: skip
+    """Write each row's prediction from the other rows, or NaN if it leaves less than the ``least_room``.
+
+    ``outputs`` holds a further column's remainders, with ``weights`` and ``pivots``. The centred
+    ``predictions`` and ``leverages`` without it are for each subset or for all. ``rows`` has the target, the
+    same centred, the weights, and one less the intercept's leverage.
+    """
+    targets, centred, row_weights, rooms = rows[0], rows[1], rows[2], rows[3]
+    for subset in range(len(outputs)):
+        own = min(subset, len(predictions) - 1)
+        weight, scale, least = weights[subset], 1 / pivots[subset], least_room[subset]
+        predicted, leverage, output = predictions[own], leverages[own], outputs[subset]
+        for row in range(len(output)):
+            remainder = output[row]
+            room = rooms[row] - row_weights[row] * (leverage[row] + scale * remainder * remainder)
+            error = (predicted[row] + weight * remainder - centred[row]) / (room if room > least else np.nan)
+            output[row] = targets[row] + error
 
 
 @vector_kernel

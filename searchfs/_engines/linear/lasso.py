@@ -10,6 +10,7 @@ from searchfs._core.batch import Batch
 from searchfs._engines.base import Fold, Limits
 from searchfs._engines.linear.base import GramEngine
 from searchfs._engines.linear.lasso_kernels import fit_each
+from searchfs._engines.linear.products import Scored
 from searchfs._engines.options import is_amount, is_count, is_flag, is_seed
 from searchfs._utils.arrays import Floats
 
@@ -60,5 +61,5 @@ class ElasticNet(GramEngine):
             5e-7 + reading + min(TYPICAL_PASSES, self._settings[3]) * one_pass + self._scoring_seconds(size)
         )
 
-    def _fit_each(self, batch: Batch, outputs: Floats) -> Floats:
-        return fit_each(self._products, self._scored, *self._settings, *batch.packed, outputs)
+    def _fit_each(self, batch: Batch, scored: Scored, outputs: Floats) -> Floats:
+        return fit_each(self._products, scored, *self._settings, *batch.packed, outputs)

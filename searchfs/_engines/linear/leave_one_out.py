@@ -19,6 +19,9 @@ class LeastSquaresLeaveOneOut(LeastSquares):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
+        weights = np.ones(fold.n_train) if fold.weights is None else fold.weights
+        room = 1 - self._has_intercept * weights / weights.sum()
+        self._rows = np.array([fold.y_test, fold.y_test - self.gram.means[-1], weights, room])
         self._extra_penalties = None
         if fold.rescaling is not None:
             if not (self._has_intercept and self.gram.matrix.size):
@@ -29,10 +32,27 @@ class LeastSquaresLeaveOneOut(LeastSquares):
             self._penalised = self.gram.block(range(fold.n_columns), self._diagonal)
 
     def seconds(self, batch: Batch, size: int) -> float:
+        if self._uses_border(batch):
+            return super().seconds(batch, size)
         n_new_rows = size + 100 if self.fold.rescaling is not None else 1 if batch.base else size / 2
         return super().seconds(batch, size) + 1e-10 * n_new_rows * size * self.fold.n_test
 
     def respond(self, batch: Batch) -> Floats:
+        if (border := self._border(batch)) is None:
+            return self._respond_to_each(batch)
+        predictions, leverages, outputs = border.at_scored_rows()
+        least_room = _least_room(border.traces, self._cutoff)
+        step = border.weights[:, 0].copy(), border.pivots, least_room
+        kernels.leave_out(predictions, leverages[np.newaxis], *step, self._rows, outputs)
+        # Its traces are only bounds, which must not cost many rows their own fits.
+        if doubted := np.flatnonzero(~(border.is_precise & (least_room < 0.1))).tolist():
+            outputs[doubted] = self._respond_to_each(batch.take(doubted))
+        return outputs
+
+    def _uses_border(self, batch: Batch) -> bool:
+        return self.fold.rescaling is None and super()._uses_border(batch)
+
+    def _respond_to_each(self, batch: Batch) -> Floats:
         fold, predictions = self.fold, self._solve(batch)[:, 0]
         leverages, traces = self._leverages(batch)
         if self._extra_penalties is not None:
@@ -42,17 +62,12 @@ class LeastSquaresLeaveOneOut(LeastSquares):
                 for part in np.split(alike, range(length, len(alike), length)):
                     columns = np.array([batch[subset] for subset in part])
                     predictions[part], leverages[part] = self._with_own_penalties(columns)
-        if fold.weights is None:
-            room = np.subtract(1 - self._has_intercept / fold.n_train, leverages, out=leverages)
-        else:
-            room = 1 - fold.weights * (leverages + self._has_intercept / fold.weights.sum())
-        # Without a row, the condition number is at most 1 / room times as large.
-        least_room = np.maximum(traces[:, :1] * self._cutoff**2 / 0.9, 1e-6 + 2e-8 * traces[:, 1:])
-        room[~(room > least_room)] = np.nan
-        predictions -= fold.y_test - self.gram.means[-1]
-        predictions /= room
-        predictions += fold.y_test
-        return predictions
+        least_room = np.where(np.isnan(predictions[:, 0]), np.inf, _least_room(traces, self._cutoff))
+        outputs, no_step = np.zeros(predictions.shape), (np.zeros(len(batch)), np.ones(len(batch)))
+        kernels.leave_out(
+            np.ascontiguousarray(predictions), leverages, *no_step, least_room, self._rows, outputs
+        )
+        return outputs
 
     def _with_own_penalties(self, columns: Ints) -> tuple[Floats, Floats]:
         """Each row's centred prediction and leverage under its own fold's penalties, for subsets of one size.
@@ -89,3 +104,8 @@ class LeastSquaresLeaveOneOut(LeastSquares):
         tables = self._products, self.gram.scored_columns
         kernels.leverages(*tables, self._widest, base, flips, offsets, leverages, traces)
         return leverages, traces
+
+
+def _least_room(traces: Floats, cutoff: float) -> Floats:
+    """Of one less a row's leverage: without the row, the condition number is up to 1 / that as large."""
+    return np.maximum(traces[:, 0] * cutoff**2 / 0.9, 1e-6 + 2e-8 * traces[:, 1])

@@ -8,6 +8,7 @@ from searchfs._core.batch import Batch
 from searchfs._engines.base import Fold
 from searchfs._engines.linear.base import GramEngine
 from searchfs._engines.linear.pls_kernels import fit_each
+from searchfs._engines.linear.products import Scored
 from searchfs._engines.options import is_amount, is_count, is_flag
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats
@@ -50,6 +51,6 @@ class PartialLeastSquares(GramEngine):
     def _weights(self, model: Any) -> None:
         """Its fit takes none."""
 
-    def _fit_each(self, batch: Batch, outputs: Floats) -> Floats:
+    def _fit_each(self, batch: Batch, scored: Scored, outputs: Floats) -> Floats:
         products = self.gram.matrix, self.gram.train, self.gram.diagonal
-        return fit_each(products, self._scored, self._scales, *self._settings, *batch.packed, outputs)
+        return fit_each(products, scored, self._scales, *self._settings, *batch.packed, outputs)

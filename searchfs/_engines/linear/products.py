@@ -67,3 +67,34 @@ def score(scored: Scored, columns: Ints, size: int, weights: Floats, outputs: Fl
         outputs[target, 0] = error
         if not error >= 1e-8 * gram[place, place]:
             outputs[0, 0] = np.nan
+
+
+@vector_kernel
+def multiply_four(train: Floats, columns: Ints, others: Ints, known: Floats) -> None:
+    """Write four columns' products with ``others``. Reading those takes the time, so one costs no less."""
+    first, second, third, fourth = train[columns[0]], train[columns[1]], train[columns[2]], train[columns[3]]
+    for other in others:
+        a = b = c = d = 0.0
+        for row in range(train.shape[1]):
+            value = train[other, row]
+            a += value * first[row]
+            b += value * second[row]
+            c += value * third[row]
+            d += value * fourth[row]
+        known[0, other], known[1, other], known[2, other], known[3, other] = a, b, c, d
+
+
+@vector_kernel
+def centre(columns: Floats, weights: Floats, roots: Floats, means: Floats, spreads: Floats) -> None:
+    """Centre and weigh each of the columns x rows while it is in the cache."""
+    total = dot(roots, roots)
+    for place in range(len(columns)):
+        column = columns[place]
+        mean = means[place] = dot(column, weights) / total
+        for row in range(len(column)):
+            column[row] -= mean
+        # The second pass takes out the rounding of the first.
+        mean = dot(column, weights) / total
+        for row in range(len(column)):
+            column[row] = (column[row] - mean) * roots[row]
+        spreads[place] = dot(column, column)

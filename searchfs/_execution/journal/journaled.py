@@ -34,7 +34,7 @@ class JournalSection:
         # Every field but these counts, so that a new one cannot be forgotten. Whoever uses the seed adds it.
         parts = {one.name: getattr(problem, one.name) for one in fields(problem)}
         del parts["seed"], parts["folds_name"], parts["one_thread"], parts["set_aside"], parts["dated_table"]
-        parts["table"] = problem.given_table.data
+        parts["table"], parts["folds"] = problem.given_table.data, list(problem.folds)
         parts["sklearn_config"] = [
             item for item in problem.sklearn_config.items() if item[0] not in _COSMETIC
         ]
