@@ -27,7 +27,8 @@ from xgboost import XGBClassifier, XGBRegressor
 import searchfs
 
 CLASSES, NUMBERS = ("sonar", "ionosphere", "spambase"), ("communities_crime", "ames", "chicago")
-MSE = "neg_mean_squared_error"
+MSE, BRIER = "neg_mean_squared_error", "neg_brier_score"
+TALL, LARGE = ("spambase", "churn", "chicago"), {"n_seeds": 3, "n_rows": 3_200, "n_columns": 15}
 
 
 class Job(NamedTuple):
@@ -39,6 +40,7 @@ class Job(NamedTuple):
     n_rows: int = 400
     n_columns: int = 20
     n_features: int = 4
+    strategy: str = "sfs"
 
 
 def scaled(model):
@@ -49,13 +51,15 @@ JOBS = {
     "svc": Job(scaled(SVC()), CLASSES, "roc_auc"),
     "svr": Job(scaled(SVR()), NUMBERS, MSE),
     "linear-svc": Job(scaled(LinearSVC()), CLASSES, "roc_auc"),
-    "calibrated": Job(
-        scaled(CalibratedClassifierCV(SVC(), ensemble=False)), CLASSES, "neg_brier_score", n_seeds=2
-    ),
+    "calibrated": Job(scaled(CalibratedClassifierCV(SVC(), ensemble=False)), CLASSES, BRIER, n_seeds=2),
     "lasso": Job(scaled(Lasso(0.02)), NUMBERS, MSE),
     "elastic-net": Job(ElasticNet(0.01), NUMBERS, MSE),
+    "logistic": Job(scaled(LogisticRegression()), TALL, "roc_auc", n_features=6, **LARGE),
+    "logistic-sbs": Job(scaled(LogisticRegression()), TALL, BRIER, n_features=11, strategy="sbs", **LARGE),
+    # Most of these fits end at max_iter.
+    "unscaled-sbs": Job(LogisticRegression(), TALL, BRIER, n_features=11, strategy="sbs", **LARGE),
     "liblinear": Job(LogisticRegression(l1_ratio=1, solver="liblinear"), CLASSES, "roc_auc"),
-    "saga": Job(scaled(LogisticRegression(l1_ratio=0.5, solver="saga")), CLASSES, "neg_brier_score"),
+    "saga": Job(scaled(LogisticRegression(l1_ratio=0.5, solver="saga")), CLASSES, BRIER),
 }
 for name, classifier, regressor, n_seeds in [
     ("lightgbm", LGBMClassifier(n_jobs=1, verbose=-1), LGBMRegressor(n_jobs=1, verbose=-1), 4),
@@ -64,16 +68,18 @@ for name, classifier, regressor, n_seeds in [
     ("gradient", ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor(), 2),
 ]:
     small = {"n_seeds": n_seeds, "n_columns": 12, "n_features": 3}
-    JOBS[f"{name}-classes"] = Job(classifier, CLASSES, "neg_brier_score", **small)
+    JOBS[f"{name}-classes"] = Job(classifier, CLASSES, BRIER, **small)
     JOBS[f"{name}-numbers"] = Job(regressor, NUMBERS, MSE, **small)
 
 
 def split(job, name, seed):
-    """Numeric columns without gaps; a numeric target is standardised."""
+    """Numeric columns without gaps; a numeric target is standardised, or cut at its median."""
     X, y = load(name)
     X = X.select_dtypes("number").dropna(axis=1)
     X = X.sample(min(job.n_columns, X.shape[1]), axis=1, random_state=seed).to_numpy(float)
     classifies = is_classifier(job.model)
+    if classifies and name in NUMBERS:
+        y = y > y.median()
     y = LabelEncoder().fit_transform(y) if classifies else ((y - y.mean()) / y.std()).to_numpy()
     n_rows = min(job.n_rows, int(0.7 * len(y)))
     return train_test_split(X, y, train_size=n_rows, stratify=y if classifies else None, random_state=seed)
@@ -86,7 +92,7 @@ def losses(job, parts, seed, **options):
         job.model,
         X,
         y,
-        "sfs",
+        job.strategy,
         n_features=job.n_features,
         scoring=job.scoring,
         cv=3,

@@ -165,6 +165,14 @@ absolute = intrinsic(lambda _, vector: _typed(_absolute, vector))
 # A number in every lane, in its own dtype.
 spread = intrinsic(lambda _, number: (_VectorType(number)(number), partial(_lower, lambda _, lanes: lanes)))
 
+# Of a vector of the array's dtype, as a constant.
+count_lanes = intrinsic(
+    lambda _, array: (
+        types.intp(array),
+        lambda context, *_: context.get_constant(types.intp, _VectorType(array.dtype).n_lanes),
+    )
+)
+
 
 def _bitcast(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(*values, context.get_value_type(signature.return_type))

@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import searchfs
 from searchfs._core.batch import Batch
+from searchfs._engines.classifiers.logistic_start import NO_QUADRATIC
 from searchfs._evaluation.per_fold import Unsupported
 
 # scikit-learn 1.10 deprecates C for alpha.
@@ -35,7 +36,7 @@ def test_every_response(response, n_classes):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 0.2, 1: 3}])
 def test_weights_over_several_blocks_of_rows(n_classes, class_weight):
-    X, y = table(n_classes, n_rows=1700)
+    X, y = table(n_classes, n_rows=1200)
     trial = Trial(LogisticRegression(class_weight=class_weight), X, y, weights=weights_for(y))
     assert trial.share_answered() == 1
 
@@ -111,13 +112,43 @@ def test_a_fit_that_stalls_far_from_the_optimum_is_followed_or_declined(kind):
     assert Trial(LogisticRegression(), *awkward(kind)).share_answered(tolerance=2e-3) > 0.3
 
 
-def test_an_unconverged_fit_is_refitted():
-    X, y = table()
-    model = LogisticRegression(max_iter=2)
-    assert Trial(model, X, y).share_answered() == 0
-    assert Trial(model, X, y).engine().importances((0, 1)) is None
+@pytest.mark.parametrize("max_iter", [1, 2, 5])
+def test_an_unconverged_fit_stops_where_the_real_one_does(max_iter):
     with pytest.warns(ConvergenceWarning):
-        assert_engine_agrees(model, X, y, "logistic", "neg_log_loss", rtol=1e-12, share=0)
+        assert_engine_agrees(
+            LogisticRegression(max_iter=max_iter), *table(), "logistic", "neg_log_loss", share=1
+        )
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "options", [{}, {"class_weight": "balanced"}, {"fit_intercept": False}, {"solver": "newton-cholesky"}]
+)
+def test_a_large_table_is_fitted_to_the_optimum(n_classes, options):
+    X, y = table(n_classes, n_rows=4200)
+    X[:, 2], X[:, 3] = 0, X[:, 1]
+    trial = Trial(
+        LogisticRegression(**options), X, y, "decision_function", weights_for(y) if options else None
+    )
+    assert trial.engine()._quadratic is not NO_QUADRATIC
+    # The real solver stops about so far short of it.
+    assert trial.share_answered(batches(9)[::3], tolerance=0.01) == 1
+    trial.assert_importances((1, 4, 8), tolerance=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("options", [{"tol": 0.05}, {"max_iter": 2}])
+def test_a_large_table_is_followed_where_the_real_fit_stops_early(n_classes, options):
+    trial = Trial(LogisticRegression(**options), *table(n_classes, n_rows=4200))
+    assert trial.share_answered(batches(9)[::3], tolerance=1e-5) == 1
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_large_tables_losses_do_not_depend_on_the_base(n_classes):
+    engine = Trial(LogisticRegression(), *table(n_classes, n_rows=4200)).engine()
+    for batch in batches(9):
+        assert engine.losses(batch).tolist() == [engine.losses(Batch([subset]))[0] for subset in batch]
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

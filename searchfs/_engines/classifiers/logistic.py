@@ -1,7 +1,8 @@
-"""Logistic regression by the real solver's own steps, with the loss and its gradient in one vector pass.
+"""Logistic regression, with the loss and its gradient in one vector pass.
 
-A fit starts from zero, as the real one does. It so ends short of the optimum just where that one ends,
-also on separable rows, and its result depends on no other subset.
+A fit takes the real solver's own steps from zero. It so ends short of the optimum just where that one ends,
+also on separable rows. On a large table it takes them in float32, or, if the real solver reaches the optimum
+with all columns, goes there from a quadratic model. A result never depends on the other subsets tried.
 """
 
 from numbers import Integral, Real
@@ -14,6 +15,7 @@ from searchfs._engines.base import Fold, Limits
 from searchfs._engines.classifiers.class_weights import is_class_weight, row_weights
 from searchfs._engines.classifiers.logistic_loss import Training
 from searchfs._engines.classifiers.logistic_solver import fit_each
+from searchfs._engines.classifiers.logistic_start import NO_QUADRATIC, Quadratic, around, hessians_near
 from searchfs._engines.classifiers.scores import (
     SCORING_SECONDS,
     ScoringEngine,
@@ -23,10 +25,20 @@ from searchfs._engines.classifiers.scores import (
 )
 from searchfs._engines.options import is_amount, is_flag, is_seed
 from searchfs._evaluation.per_fold import Unsupported
-from searchfs._utils.arrays import Floats
+from searchfs._utils.arrays import Array, Floats
 
 # These reach the optimum on unscaled columns too; so does L-BFGS, on standardised columns.
 NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
+# From so many values in a pass over the rows, the real fit's fixed costs no longer dwarf an exact pass.
+MANY_VALUES = 50_000
+# Beyond this root mean square of a column, float32 blurs the gradient at which the real solver stops.
+LARGEST_SINGLE = 1e4
+# A quadratic model takes so many coefficients at most, and so many rows for each column at least.
+MOST_MODELLED, ROWS_A_COLUMN = 1_000, 4
+# The real solver counts as reaching the optimum if its penalised loss is higher by less than this share.
+NEAR = 2e-3
+# From a quadratic model: no test of the gradient, and so many steps at most.
+WARM_STOPPING = 0.0, 200
 
 
 class LogisticRows(ScoringEngine):
@@ -68,7 +80,7 @@ class LogisticRows(ScoringEngine):
             self._targets.reshape(-1, *blocks),
             self._weights.reshape(blocks),
             l2,
-            float(1 / self._weights.sum()),
+            float(1 / self._weights.sum(dtype=np.float64)),
             bool((self._weights[: self.fold.n_train] == 1).all()),
         )
 
@@ -99,8 +111,16 @@ class Logistic(LogisticRows):
         if by_newton:
             floor = penalty * n_rows / self._weights.sum()
             self._units = _standardise(table[:-1, :n_rows], self._scored[:-1], model.fit_intercept, floor)
+        largest = np.sqrt(np.einsum("ij,ij->i", table, table).max() / n_rows)
+        self._is_unscaled = largest > 10
+        is_large = n_rows * self.n_scores * (min(fold.n_columns, 100) + 10) >= MANY_VALUES
+        may_round = is_large and self._stopping[0] >= 1e-5 and 1e-9 < self._weights.max() < 1e9
+        if may_round and largest < LARGEST_SINGLE:
+            arrays = table, self._scored, self._targets, self._weights
+            self._table, self._scored, self._targets, self._weights = map(_single, arrays)
         self._training = self._with_penalties(np.append(penalty / self._units**2, 0.0))
-        self._is_unscaled = np.einsum("ij,ij->i", table, table).max() > 100 * n_rows
+        is_narrow = fold.n_columns <= min(MOST_MODELLED / self.n_scores, n_rows / ROWS_A_COLUMN)
+        self._quadratic = self._quadratic_model() if may_round and is_narrow else NO_QUADRATIC
 
     @classmethod
     def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
@@ -109,18 +129,38 @@ class Logistic(LogisticRows):
         return Limits(widest, widest) if may_be_sparse else Limits()
 
     def seconds(self, batch: Batch, size: int) -> float:
-        one_pass = 4e-7 + self.n_scores * (self.fold.n_train * (6e-10 + 1e-10 * size) + 1e-8 * size)
+        a_row = (6e-10 + 1e-10 * size) * self._table.itemsize / 8
+        one_pass = 4e-7 + self.n_scores * (self.fold.n_train * a_row + 1e-8 * size)
         n_passes = min(20 * size if self._is_unscaled else min(12 + size, 40), self._stopping[1])
+        if self._quadratic is not NO_QUADRATIC:
+            n_passes = 7 + self.n_scores + size**2 // self.fold.n_train
         return n_passes * one_pass + SCORING_SECONDS * self.n_scores * self.fold.n_test
 
     def _fit(self, batch: Batch) -> tuple[Floats, Floats]:
-        scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
-        work = aligned_zeros(self.n_scores + 2, self._block)
-        columns, scored = np.empty(self.fold.n_columns + 1, np.intp), self._scored[:, np.newaxis]
-        coef = fit_each(
-            self._training, scored, *self._stopping, work[2:], work[:2], columns, *batch.packed, scores
-        )
-        return scores, coef
+        scores, coef, _ = self._solve(batch, self._quadratic)
+        return scores.astype(np.float64, copy=False), coef.astype(np.float64, copy=False)
+
+    def _solve(self, batch: Batch, quadratic: Quadratic) -> tuple[Array, Array, float]:
+        dtype, stopping = self._table.dtype, self._stopping if quadratic is NO_QUADRATIC else WARM_STOPPING
+        scores = np.empty((len(batch), self.n_scores, self.fold.n_test), dtype)
+        room = aligned_zeros(self.n_scores, self._block, dtype=dtype), np.empty(len(self._table), np.intp)
+        scored = self._scored[:, np.newaxis]
+        return scores, *fit_each(self._training, quadratic, scored, *stopping, *room, *batch.packed, scores)
+
+    def _quadratic_model(self) -> Quadratic:
+        """Around the optimum of all columns, if the real solver comes near that."""
+        everything = Batch([tuple(range(self.fold.n_columns))])
+        _, coef, reached = self._solve(everything, NO_QUADRATIC)
+        hessians = hessians_near(self._training, coef)
+        scores, coef, lowest = self._solve(everything, around(coef, hessians))
+        is_near = not np.isnan(scores[0, 0, 0]) and reached < (1 + NEAR) * lowest
+        return around(coef, hessians) if is_near else NO_QUADRATIC
+
+
+def _single(values: Floats) -> Array:
+    copy = aligned_zeros(*values.shape, dtype=np.float32)
+    copy[:] = values
+    return copy
 
 
 def total_penalty(model: Any) -> float:

@@ -105,9 +105,8 @@ class ProximalLogistic(LogisticRows):
 
     def _fit_from(self, start: Floats, batch: Batch) -> tuple[Floats, Floats]:
         scores = np.zeros((len(batch), self.n_scores, self.fold.n_test))
-        rows = aligned_zeros(3 * self.n_scores + 2, self._block)
-        errors, chances, weighted = rows[2:].reshape(3, self.n_scores, -1)
-        room = rows[:2], errors, chances, weighted
+        errors, chances, weighted = aligned_zeros(3, self.n_scores, self._block)
+        room = errors, chances, weighted
         columns, scored = np.empty(self.fold.n_columns + 1, np.intp), self._scored[:, np.newaxis]
         penalty = self._l1, self._most_weights
         return scores, fit_each(self._training, scored, *penalty, start, room, columns, *batch.packed, scores)

@@ -1,14 +1,31 @@
-"""The penalised log loss and its gradient, on blocks of rows that stay in the cache."""
+"""The penalised log loss and its gradient, on blocks of rows that stay in the cache.
+
+The rows, the coefficients and the scores are all float64 or all float32. Sums over blocks are float64.
+"""
 
 import numpy as np
 
 from searchfs._engines.classifiers.scores_kernels import combine
-from searchfs._utils.arrays import Floats, Ints
+from searchfs._engines.vectors import (
+    WIDTH,
+    Vector,
+    absolute,
+    count_lanes,
+    greater,
+    load,
+    multiply_add,
+    reinterpret,
+    spread,
+    store,
+    total,
+    where,
+)
+from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs.jit import inlined
 
 # Columns x blocks x rows; each score's 0 or 1 and the weights, likewise; each column's penalty; one over
 # the total weight; whether every weight is 0 or 1.
-Training = tuple[Floats, Floats, Floats, Floats, float, bool]
+Training = tuple[Array, Array, Array, Floats, float, bool]
 LOG_2 = 0.6931471805599453
 # Taylor series, highest power first: of exp(x), and of atanh(x) / x in the square of x.
 EXP_SERIES = tuple(1 / float(np.prod(np.arange(1, power + 1))) for power in range(12, -1, -1))
@@ -17,10 +34,9 @@ ATANH_SERIES = tuple(1 / (2 * power + 1) for power in range(9, -1, -1))
 
 @inlined
 def loss_and_gradient(
-    training: Training, columns: Ints, coef: Floats, gradient: Floats,
-    backwards: int, scores: Floats, work: Floats,
-) -> float:  # fmt: skip
-    """``coef`` and ``gradient`` are scores x columns. ``scores`` and two rows of ``work`` hold a block.
+    training: Training, columns: Ints, coef: Array, gradient: Floats, backwards: int, scores: Array
+) -> float:
+    """``coef`` and ``gradient`` are scores x columns. ``scores`` holds a block.
 
     Going ``backwards`` every other time starts on the blocks that are still in the cache.
     """
@@ -33,7 +49,7 @@ def loss_and_gradient(
             loss += 0.5 * pull * coef[label, j]
     for turn in range(table.shape[1]):
         block = table.shape[1] - 1 - turn if backwards else turn
-        loss += add_block(training, block, columns, coef, gradient, scores, work)
+        loss += add_block(training, block, columns, coef, gradient, scores)
     for label in range(n_scores):
         for j in range(size):
             gradient[label, j] *= scale
@@ -42,110 +58,113 @@ def loss_and_gradient(
 
 @inlined
 def add_block(
-    training: Training,
-    block: int,
-    columns: Ints,
-    coef: Floats,
-    gradient: Floats,
-    scores: Floats,
-    work: Floats,
+    training: Training, block: int, columns: Ints, coef: Array, gradient: Floats, scores: Array
 ) -> float:
     """Add a block's rows to ``gradient``, leave their weighted errors in ``scores``, and give their loss."""
-    table, targets, weights, _, _, is_unweighted = training
-    n_scores, size = coef.shape
-    combine(table, block, columns, size, coef, scores)
-    if n_scores == 1:
-        loss, product = _two_classes(targets, weights, block, scores, work)
-    else:
-        loss, product = _many_classes(targets, weights, block, scores, work), 1.0
-    if n_scores == 1 and is_unweighted:
-        loss += np.log(product)
-    else:
-        for row in range(table.shape[2]):
-            loss += weights[block, row] * _log(work[0, row])
-    add_products(table, block, columns, scores, gradient)
-    return loss
+    combine(training[0], block, columns, coef.shape[1], coef, scores)
+    losses = (
+        _two_classes(training, block, scores) if len(coef) == 1 else _many_classes(training, block, scores)
+    )
+    add_products(training[0], block, columns, scores, gradient)
+    return np.float64(total(losses))
 
 
 @inlined
-def _two_classes(
-    targets: Floats, weights: Floats, block: int, scores: Floats, work: Floats
-) -> tuple[float, float]:
-    """Turn scores into weighted errors. A row's loss is a linear part plus the log of what ``work`` gets.
+def _two_classes(training: Training, block: int, scores: Array) -> Vector:
+    """Turn scores into weighted errors. A row's loss is a linear part plus a log.
 
-    Returns the sum of the first and the product of the second, which spares unweighted rows their logs.
+    Unweighted rows share one log, of a product.
     """
-    linear, product = 0.0, 1.0
-    for row in range(scores.shape[1]):
-        score, target, weight = scores[0, row], targets[0, block, row], weights[block, row]
-        odds = _exp(-abs(score))
-        total = work[0, row] = 1 + odds
-        scores[0, row] = weight * ((1.0 if score > 0 else odds) / total - target)
-        linear += weight * score * ((1.0 if score > 0 else 0.0) - target)
-        product *= 1 + weight * odds
-    return linear, product
+    _, targets, weights, _, _, is_unweighted = training
+    n_rows, lanes = scores.shape[1], count_lanes(scores)
+    zeros = losses = _zeros(scores)
+    product = zeros + 1
+    for row in range(0, n_rows, lanes):
+        at = block * n_rows + row
+        score, target, weight = load(scores, row), load(targets, at), load(weights, at)
+        odds = _exp(zeros - absolute(score), lanes)
+        store(scores, row, weight * (where(score > 0, 1, odds) / (odds + 1) - target))
+        losses = multiply_add(weight, greater(score, zeros) - score * target, losses)
+        if is_unweighted:
+            product = multiply_add(product, weight * odds, product)
+        else:
+            losses = multiply_add(weight, _log(odds + 1, lanes), losses)
+    return losses + _log(product, lanes)
 
 
 @inlined
-def _many_classes(targets: Floats, weights: Floats, block: int, scores: Floats, work: Floats) -> float:
-    n_scores, n_rows = scores.shape
-    linear = 0.0
-    for row in range(n_rows):
-        work[0, row], work[1, row] = 0.0, scores[0, row]
-    for label in range(n_scores):
-        for row in range(n_rows):
-            work[1, row] = max(work[1, row], scores[label, row])
-    for label in range(n_scores):
-        for row in range(n_rows):
-            behind = scores[label, row] - work[1, row]
-            linear -= weights[block, row] * targets[label, block, row] * behind
-            odds = scores[label, row] = _exp(behind)
-            work[0, row] += odds
-    for label in range(n_scores):
-        for row in range(n_rows):
-            error = scores[label, row] / work[0, row] - targets[label, block, row]
-            scores[label, row] = weights[block, row] * error
-    return linear
+def _many_classes(training: Training, block: int, scores: Array) -> Vector:
+    targets, weights = training[1:3]
+    (n_scores, n_rows), lanes = scores.shape, count_lanes(scores)
+    zeros = losses = _zeros(scores)
+    for row in range(0, n_rows, lanes):
+        at, highest, whole, of_truth = block * n_rows + row, load(scores, row), zeros, zeros
+        for label in range(1, n_scores):
+            highest = greater(highest, load(scores, label * n_rows + row))
+        for label in range(n_scores):
+            behind = load(scores, label * n_rows + row) - highest
+            odds = _exp(behind, lanes)
+            store(scores, label * n_rows + row, odds)
+            whole, of_truth = whole + odds, of_truth + behind * load(targets, label * weights.size + at)
+        weight = load(weights, at)
+        losses, share = multiply_add(weight, _log(whole, lanes) - of_truth, losses), weight / whole
+        for label in range(n_scores):
+            target = load(targets, label * weights.size + at)
+            store(scores, label * n_rows + row, share * load(scores, label * n_rows + row) - weight * target)
+    return losses
 
 
 @inlined
-def add_products(table: Floats, block: int, columns: Ints, errors: Floats, gradient: Floats) -> None:
+def add_products(table: Array, block: int, columns: Ints, errors: Array, gradient: Floats) -> None:
     """Of each row of ``errors`` with as many of ``columns`` as ``gradient`` has room for."""
     n_scores, size = len(errors), min(len(columns), gradient.shape[1])
+    n_rows, stride = table.shape[2], table.shape[1] * table.shape[2]
     for j in range(0, size, 4):
         # A last group of fewer than four repeats its final column.
-        a, b = columns[j], columns[min(j + 1, size - 1)]
-        c, d = columns[min(j + 2, size - 1)], columns[min(j + 3, size - 1)]
+        a, b = columns[j] * stride, columns[min(j + 1, size - 1)] * stride
+        c, d = columns[min(j + 2, size - 1)] * stride, columns[min(j + 3, size - 1)] * stride
         for label in range(n_scores):
-            of_a = of_b = of_c = of_d = 0.0
-            for row in range(table.shape[2]):
-                error = errors[label, row]
-                of_a += error * table[a, block, row]
-                of_b += error * table[b, block, row]
-                of_c += error * table[c, block, row]
-                of_d += error * table[d, block, row]
-            sums = of_a, of_b, of_c, of_d
+            of_a = of_b = of_c = of_d = _zeros(table)
+            for row in range(0, n_rows, count_lanes(table)):
+                error, at = load(errors, label * n_rows + row), block * n_rows + row
+                of_a = multiply_add(error, load(table, a + at), of_a)
+                of_b = multiply_add(error, load(table, b + at), of_b)
+                of_c = multiply_add(error, load(table, c + at), of_c)
+                of_d = multiply_add(error, load(table, d + at), of_d)
+            sums = total(of_a), total(of_b), total(of_c), total(of_d)
             for k in range(min(4, size - j)):
                 gradient[label, j + k] += sums[k]
 
 
 @inlined
-def _exp(x: float) -> float:
-    """For x <= 0. A loop that calls the C library's exp or log does not vectorise."""
-    x = max(x, -300.0)
-    power = np.rint(x / LOG_2)
-    rest, total = x - power * LOG_2, 0.0
-    for term in EXP_SERIES:
-        total = total * rest + term
-    return total * np.int64((np.int32(power) + 1023) << 52).view(np.float64)
+def _zeros(like: Array) -> Vector:
+    return spread(like.dtype.type(0))
 
 
 @inlined
-def _log(x: float) -> float:
+def _exp(x: Vector, lanes: int) -> Vector:
+    """For x <= 0. The C library's exp and log do not take vectors."""
+    n_bits, bias, lowest, first = (52, 1023, -300.0, 0) if lanes == WIDTH else (23, 127, -40.0, 5)
+    x, rounder = greater(x, lowest), 1.5 * (1 << n_bits) + bias
+    # The sum's last bits are the power's exponent. Unlike + and -, multiply_add is never reordered.
+    rounded = multiply_add(x, 1 / LOG_2, rounder)
+    rest = multiply_add(multiply_add(rounded, 1.0, -rounder), -LOG_2, x)
+    series = multiply_add(rest, EXP_SERIES[first], EXP_SERIES[first + 1])
+    for term in range(first + 2, len(EXP_SERIES)):
+        series = multiply_add(series, rest, EXP_SERIES[term])
+    return series * reinterpret(reinterpret(rounded) << n_bits)
+
+
+@inlined
+def _log(x: Vector, lanes: int) -> Vector:
     """For x >= 1."""
-    power = np.float64(x * 2**0.5).view(np.int64) >> 52
-    rest = x * np.int64((2046 - power) << 52).view(np.float64)
-    ratio, total = (rest - 1) / (rest + 1), 0.0
-    for term in ATANH_SERIES:
-        total = total * (ratio * ratio) + term
-    return 2 * ratio * total + np.int32(power - 1023) * LOG_2
+    n_bits, bias, first = (52, 1023, 0) if lanes == WIDTH else (23, 127, 5)
+    power = (reinterpret(x * 2**0.5) >> n_bits) - bias
+    rest = reinterpret(reinterpret(x) - (power << n_bits))
+    ratio = (rest - 1) / (rest + 1)
+    series = multiply_add(ratio * ratio, ATANH_SERIES[first], ATANH_SERIES[first + 1])
+    for term in range(first + 2, len(ATANH_SERIES)):
+        series = multiply_add(series, ratio * ratio, ATANH_SERIES[term])
+    # As the last bits of 2 ** n_bits, the power becomes a float.
+    twos = multiply_add(reinterpret(power + ((bias + n_bits) << n_bits)), 1.0, -(1 << n_bits))
+    return multiply_add(twos, LOG_2, ratio * series * 2)

@@ -15,8 +15,8 @@ MOST_PASSES, MOST_ROUNDS = 80, 20
 CONVERGED, SHORT = 1e-19, 1e-6
 # It keeps the Hessian invertible with collinear columns, and does not move the optimum.
 DAMPING = 1e-9
-# For one block of rows: the loss's work, and for each score its errors, probabilities and weighted column.
-Room = tuple[Floats, Floats, Floats, Floats]
+# For one block of rows: each score's errors, probabilities and weighted column.
+Room = tuple[Floats, Floats, Floats]
 
 
 @vector_kernel
@@ -80,7 +80,7 @@ def _one_pass(
         for j in range(n_weights):
             hessian[i, j] = l2[columns[i % size]] if i == j else 0.0
     for block in range(table.shape[1]):
-        loss += add_block(training, block, columns, coef, gradient, room[1], room[0])
+        loss += add_block(training, block, columns, coef, gradient, room[0])
         if needs_hessian:
             _add_curvature(training, block, columns, size, hessian.reshape(n_weights, n_scores, size), room)
     for label in range(n_scores):
@@ -99,7 +99,7 @@ def _add_curvature(
 ) -> None:
     """From a block's weighted errors, each column's part with itself and the earlier ones."""
     table, targets, weights = training[:3]
-    _, errors, chances, weighted = room
+    errors, chances, weighted = room
     n_scores, n_rows = errors.shape
     for label in range(n_scores):
         for row in range(n_rows):

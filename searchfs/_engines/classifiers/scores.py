@@ -92,11 +92,11 @@ def row_blocks(n_rows: int) -> tuple[int, int]:
     return n_blocks, LANES * math.ceil(n_rows / n_blocks / LANES)
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> Array:
     """Starts on a cache line, since vector loads that straddle two take twice as long."""
-    room = np.zeros(math.prod(shape) + 7)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + len(room) - 7].reshape(shape)
+    room = np.zeros(math.prod(shape) + 15, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + len(room) - 15].reshape(shape)
 
 
 def by_column(fold: Fold, scored: bool, length: int | None = None) -> Floats:
