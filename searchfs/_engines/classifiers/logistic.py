@@ -31,14 +31,15 @@ from searchfs._utils.arrays import Array, Floats
 NEWTON_SOLVERS, TO_THE_OPTIMUM = ("newton-cg", "newton-cholesky"), (1e-5, 300)
 # From so many values in a pass over the rows, the real fit's fixed costs no longer dwarf an exact pass.
 MANY_VALUES = 50_000
-# Beyond this root mean square of a column, float32 blurs the gradient at which the real solver stops.
-LARGEST_SINGLE = 1e4
+# Beyond this root mean square of a column, float32 blurs the gradient at which the real solver stops, and
+# rounding decides where an unconverged fit ends.
+HUGE = 1e4
 # A quadratic model takes so many coefficients at most, and so many rows for each column at least.
 MOST_MODELLED, ROWS_A_COLUMN = 1_000, 4
 # The real solver counts as reaching the optimum if its penalised loss is higher by less than this share.
 NEAR = 2e-3
 # From a quadratic model: no test of the gradient, and so many steps at most.
-WARM_STOPPING = 0.0, 200
+WARM_STOPPING = 0.0, 200, True
 
 
 class LogisticRows(ScoringEngine):
@@ -106,16 +107,16 @@ class Logistic(LogisticRows):
         penalty, by_newton = total_penalty(model), model.solver in NEWTON_SOLVERS
         if by_newton and not (penalty and model.tol <= 1e-4 and model.max_iter >= 100):
             raise Unsupported(f"{model.solver} may stop far from the optimum with these options")
-        self._stopping = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
+        tol, max_iter = TO_THE_OPTIMUM if by_newton else (float(model.tol), int(model.max_iter))
         table, n_rows = self._table, fold.n_train
         if by_newton:
             floor = penalty * n_rows / self._weights.sum()
             self._units = _standardise(table[:-1, :n_rows], self._scored[:-1], model.fit_intercept, floor)
         largest = np.sqrt(np.einsum("ij,ij->i", table, table).max() / n_rows)
-        self._is_unscaled = largest > 10
+        self._is_unscaled, self._stopping = largest > 10, (tol, max_iter, bool(largest > HUGE))
         is_large = n_rows * self.n_scores * (min(fold.n_columns, 100) + 10) >= MANY_VALUES
-        may_round = is_large and self._stopping[0] >= 1e-5 and 1e-9 < self._weights.max() < 1e9
-        if may_round and largest < LARGEST_SINGLE:
+        may_round = is_large and tol >= 1e-5 and 1e-9 < self._weights.max() < 1e9
+        if may_round and largest <= HUGE:
             arrays = table, self._scored, self._targets, self._weights
             self._table, self._scored, self._targets, self._weights = map(_single, arrays)
         self._training = self._with_penalties(np.append(penalty / self._units**2, 0.0))
@@ -145,7 +146,7 @@ class Logistic(LogisticRows):
         scores = np.empty((len(batch), self.n_scores, self.fold.n_test), dtype)
         room = aligned_zeros(self.n_scores, self._block, dtype=dtype), np.empty(len(self._table), np.intp)
         scored = self._scored[:, np.newaxis]
-        return scores, *fit_each(self._training, quadratic, scored, *stopping, *room, *batch.packed, scores)
+        return scores, *fit_each(self._training, quadratic, scored, stopping, *room, *batch.packed, scores)
 
     def _quadratic_model(self) -> Quadratic:
         """Around the optimum of all columns, if the real solver comes near that."""

@@ -17,20 +17,27 @@ MEMORY, MOST_TRIALS = 10, 50
 RING = MEMORY + 1
 # The fit also ends when a step gains less than this.
 LEAST_GAIN = 64 * 2.0**-52
-# Shares of the loss: a change that float32 blurs, and the slope of a step so short that it is the last.
-BLURRED, LAST_SLOPE = 3e-6, 2e-5
+# A fit whose gradient is still above this after a third of its steps seldom converges.
+HOPELESS = 0.015
+# Rounding blurs a change of the loss by fewer last digits than this.
+BLURRED = 25
+# From a quadratic model, a step is the last if its slope is a smaller share of the loss than this.
+LAST_SLOPE = 2e-5
+# The gradient's tolerance, the most steps, and whether a fit that does not converge is left to refitting.
+Stopping = tuple[float, int, bool]
 
 
 @vector_kernel
 def fit_each(
-    training: Training, quadratic: Quadratic, scored: Array, tol: float, max_iter: int, block_scores: Array,
+    training: Training, quadratic: Quadratic, scored: Array, stopping: Stopping, block_scores: Array,
     columns: Ints, base: Ints, flips: Ints, offsets: Ints, scores: Array,
 ) -> tuple[Array, float]:  # fmt: skip
     """Score each subset that is fitted. Return the last one's coefficients, intercept last, and its loss.
 
     Each pass over the rows either goes on with the line search, or ends one step and begins the next.
     """
-    n_scores, is_warm, is_single = scores.shape[1], len(quadratic[0]) > 0, scores.itemsize == 4
+    n_scores, is_warm, (tol, max_iter, must_converge) = scores.shape[1], len(quadratic[0]) > 0, stopping
+    blurred = BLURRED * np.finfo(scores.dtype).eps
     for subset in range(len(scores)):
         size = members(base, flips[offsets[subset] : offsets[subset + 1]], columns) + 1
         columns[size - 1] = len(scored) - 1
@@ -44,7 +51,7 @@ def fit_each(
         moves, changes = np.zeros((RING, n_values)), np.zeros((RING, n_values))
         # Each step's curvature, and room for the recursion.
         curvatures = np.zeros((2, RING))
-        start, step, slope, is_fitted = (0.0, np.inf, 0.0), 0.0, 0.0, False
+        start, step, slope, flattest, is_fitted = (0.0, np.inf, 0.0), 0.0, 0.0, np.inf, False
         search, n_steps, place, loss = new_search(start), np.intp(0), np.intp(0), np.inf
         for n_passes in range(MOST_TRIALS * max_iter):
             to_coefficients(factors, point, coef, gradient)
@@ -53,7 +60,7 @@ def fit_each(
             loss = loss_and_gradient(training, columns, coef, gradient, n_passes % 2, block_scores)
             multiply(factors, gradient)
             trial = step, loss, _along(moves, place, slopes)
-            if is_single and abs(loss - start[1]) < BLURRED * loss:
+            if abs(loss - start[1]) < blurred * loss:
                 # The slopes still tell it.
                 trial = step, start[1] + step * (start[2] + trial[2]) / 2, trial[2]
             if n_steps and not is_acceptable(start, trial):
@@ -63,8 +70,10 @@ def fit_each(
                 steepest = 0.0
                 for i in range(n_values):
                     steepest = max(steepest, abs(slopes[i]))
-                if n_steps == max_iter:
-                    is_fitted = not is_warm
+                flattest = min(flattest, steepest)
+                is_hopeless = 3 * n_steps > max(max_iter, 100) and flattest > tol + HOPELESS
+                if n_steps == max_iter or (must_converge and is_hopeless):
+                    is_fitted = not must_converge
                     break
                 if steepest <= tol or start[1] - trial[1] <= LEAST_GAIN * max(loss, 1.0):
                     is_fitted = True
@@ -79,7 +88,7 @@ def fit_each(
                 start, is_fitted = (0.0, loss, slope), is_warm and -slope < LAST_SLOPE * loss
                 search, n_steps = new_search(start), n_steps + 1
             if not (step > 0 and slope < 0):
-                is_fitted = is_single and abs(loss - start[1]) < BLURRED * loss
+                is_fitted = abs(loss - start[1]) < blurred * loss
                 break
             for i in range(n_values):
                 position[i] += stride * moves[place, i]
