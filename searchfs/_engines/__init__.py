@@ -51,6 +51,8 @@ ENGINES = {
 LEAVE_ONE_OUT = {
     "linear": "linear.leave_one_out:LeastSquaresLeaveOneOut",
     "knn": "neighbours.engine:Neighbours",
+    "naive_bayes": "classifiers.leave_one_out:NaiveBayesLeaveOneOut",
+    "lda": "classifiers.leave_one_out:DiscriminantLeaveOneOut",
 }
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from oracles import assert_engine_agrees, assert_true_losses, cells_refitted
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
@@ -18,6 +19,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import searchfs
+from searchfs._core.batch import Batch
 from searchfs._core.run import Run
 from searchfs._engines.base import Engine
 from searchfs._engines.linear import engine as linear
@@ -73,6 +75,35 @@ def test_one_engine_serves_all_of_leave_one_out(model, scoring, n_columns, weigh
     assert sum(counts) == 0
     assert len(engines) <= 4
     assert_true_losses(result, X, y, scoring, weights, result.history[:6], rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "n_classes"),
+    [
+        (GaussianNB(), "accuracy", 3),
+        (GaussianNB(priors=[0.3, 0.7], var_smoothing=0.1), "neg_brier_score", 2),
+        (make_pipeline(StandardScaler(), GaussianNB(var_smoothing=0.1)), "neg_log_loss", 3),
+        (make_pipeline(MinMaxScaler(), GaussianNB(var_smoothing=0.1)), "neg_log_loss", 2),
+        (LinearDiscriminantAnalysis(), "accuracy", 2),
+        (LinearDiscriminantAnalysis(priors=[0.3, 0.7]), "neg_brier_score", 2),
+        (make_pipeline(StandardScaler(), LinearDiscriminantAnalysis()), "neg_log_loss", 3),
+    ],
+)
+@pytest.mark.parametrize("is_awkward", [False, True])
+def test_a_row_is_taken_out_of_its_class(model, scoring, n_classes, is_awkward, monkeypatch):
+    X, y = table(20)
+    y = y.argsort().argsort() * n_classes // len(y)
+    X[:, 2] += 2 * (y == 1)
+    if is_awkward:
+        X[:, 2], X[:, 3], X[:, 4] = X[:, 0], np.arange(len(y)) == 2, 7
+    engines, subsets = record(monkeypatch, Engine), [(0,), (1, 3), (0, 2, 4)]
+    options = {"scoring": scoring, "cv": LeaveOneOut()}
+    with cells_refitted() as counts:
+        result = searchfs.search(model, X, y, lambda run: run.evaluate(subsets), **options)
+    assert np.isnan(engines[0].respond(Batch(subsets))).mean() < 0.05
+    assert sum(counts) <= 1
+    real = searchfs.search(model, X, y, lambda run: run.evaluate(subsets), engine="refit", **options)
+    np.testing.assert_allclose(result.history["loss"], real.history["loss"], rtol=1e-9)
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), KNeighborsRegressor(3)], ids=repr)

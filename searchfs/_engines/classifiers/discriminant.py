@@ -55,7 +55,8 @@ class Discriminant(ScoringEngine):
                 self._residuals[:, part] = block.T
             squares = np.einsum("ij,ij->i", self._residuals, self._residuals)
         self._scales = _scales(np.sqrt(squares / fold.n_train), moments.means)
-        to_unit = self._scales[:, np.newaxis] / np.sqrt(fold.n_train - fold.n_classes * _is_unbiased())
+        self._degrees = fold.n_train - fold.n_classes * _is_unbiased()
+        to_unit = self._scales[:, np.newaxis] / np.sqrt(self._degrees)
         if stores_scatter:
             self._scatter *= to_unit * to_unit.T
         else:

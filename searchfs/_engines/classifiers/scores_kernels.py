@@ -38,7 +38,7 @@ def combine(table: Floats, block: Index, columns: Ints, size: int, coef: Floats,
 
 @kernel
 def best_classes(scores: Floats, doubt: float, labels: Floats) -> None:
-    """Each row's highest class; NaN where its lead is below ``doubt``, or lost in the scores' size."""
+    """Each row's highest class; NaN where its first score is, or its lead is below ``doubt`` or rounding."""
     n_subsets, n_scores, n_rows = scores.shape
     best, second = np.empty(n_rows), np.empty(n_rows)
     # A single score is the second class's lead over the first.
@@ -54,6 +54,4 @@ def best_classes(scores: Floats, doubt: float, labels: Floats) -> None:
         for row in range(n_rows):
             is_clear = best[row] - second[row] >= doubt * (1 + 1e-4 * abs(best[row]))
             label = labels[subset, row]
-            labels[subset, row] = label if is_clear else np.nan
-        if np.isnan(scores[subset, 0, 0]):
-            labels[subset, 0] = np.nan
+            labels[subset, row] = label if is_clear & ~np.isnan(scores[subset, 0, row]) else np.nan
