@@ -170,9 +170,9 @@ def _untried(run: Run, draw: Callable[[], Subset], n_draws: int) -> list[Subset]
 
 
 def _explore_front(run: Run, explored: set[Subset], count: int, widest: int) -> None:
-    """Take all steps from points of the front, the best first, which engines do far faster than others."""
+    """Take all steps from points of the front, the smallest first, which engines do far faster than others."""
     space, enough = run.space, run.n_evals + count
-    for subset, _ in reversed(run.archive.front()):
+    for subset, _ in run.archive.front():
         if run.n_evals >= enough or 8 * space.n_features > min(run.evals_left, 8 * run.n_evals):
             return
         if subset not in explored and len(subset) <= widest:

@@ -11,7 +11,8 @@ N_BEST, N_LATEST, N_FRONT, N_PARENTS = 160, 256, 48, 16
 # Parents are less alike than this, or all would sit in one local optimum.
 NICHE = 0.7
 # How far a small subset is excused for its loss: 0 ranks by the loss, 1 by the distance from the front.
-SIZE_ALLOWANCE = 0.2
+# It grows between these evaluations, or a long search would only fit noise with ever wider subsets.
+SIZE_ALLOWANCE, LONG_SEARCH = (0.2, 0.8), (500, 2_000)
 PENALTY_FOR_VARIANCE = 0.2
 # While the best loss stands still, old parents give way to recent ones, fully after OLD evaluations.
 PENALTY_FOR_AGE, OLD = 0.5, 300
@@ -58,7 +59,8 @@ class Population:
         # What lost a race is no better than the front, whatever its estimate.
         losses = np.where(variances > 0, np.maximum(estimates, to_beat), estimates)
         ranks, front_ranks = np.searchsorted(np.sort(losses), [losses, to_beat]) / len(rows)
-        merits = ranks - SIZE_ALLOWANCE * front_ranks + PENALTY_FOR_VARIANCE * variances + np.isinf(losses)
+        allowance = np.interp(run.n_evals, LONG_SEARCH, SIZE_ALLOWANCE)
+        merits = ranks - allowance * front_ranks + PENALTY_FOR_VARIANCE * variances + np.isinf(losses)
         stillness = min((run.n_evals - archive.improved_at) / OLD, 1)
         ages = np.minimum((archive.n_rows - rows) / OLD, 1)
         order = np.lexsort((-rows, merits + PENALTY_FOR_AGE * stillness * ages))
