@@ -128,8 +128,6 @@ CASES = [
     (XGBR(max_depth=0, max_leaves=6, grow_policy="lossguide"), "plain", "number", SAME),
     (XGBR(max_depth=0, min_child_weight=8), "plain", "number", 1e-3),
     (XGBR(monotone_constraints="(1,-1,0,0,0)"), "plain", "number", NEAR),
-    (XGBR(objective="reg:absoluteerror"), "plain", "number", NEAR),
-    (XGBR(objective="reg:quantileerror", quantile_alpha=0.7), "plain", "number", NEAR),
     (XGBR(objective="reg:pseudohubererror", huber_slope=2), "plain", "number", SAME),
     (XGBR(objective="count:poisson"), "plain", "positive", SAME),
     (XGBR(objective="reg:gamma"), "plain", "positive", SAME),
@@ -155,6 +153,17 @@ CASES = [
 @pytest.mark.parametrize(("model", "kind", "target", "usually"), CASES)
 def test_options(model, kind, target, usually):
     assert_close_to_refitting(model, *table(kind, target), usually)
+
+
+@pytest.mark.parametrize(
+    "options", [{"objective": "reg:absoluteerror"}, {"objective": "reg:quantileerror", "quantile_alpha": 0.7}]
+)
+def test_xgboosts_quantiles_are_mirrored_only_while_its_leaves_hold_them(options):
+    X, y = np.repeat([[0], [1]], 5, axis=0), [0, 1, 2, 3, 50, 100, 101, 102, 103, 200]
+    if XGBR(n_estimators=1, learning_rate=1, **options).fit(X, y).predict([[0]]) < 13:
+        assert_close_to_refitting(XGBR(**options), *table(), NEAR)
+    else:
+        assert searched(XGBR(**options), *table()).engine == "refit"
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ IMPORTANCES = {
 }
 # It takes a smaller gain for rounding.
 LEAST_GAIN = 1e-6
+SMOOTHS_QUANTILES = (3, 4)
 
 
 class XGBoost(Boosting):
@@ -106,6 +107,8 @@ class XGBoost(Boosting):
             raise Unsupported("the objective does not suit the target")
         if rules.loss == state.QUANTILE and "quantile_alpha" not in options:
             raise Unsupported("the objective lacks quantile_alpha")
+        if rules.leaf_rule == state.RESIDUAL_QUANTILE and _version() >= SMOOTHS_QUANTILES:
+            raise Unsupported(f"this XGBoost fits a smoothed {objective}, which the boosting engine lacks")
         if objective == "count:poisson":
             step = options.get("max_delta_step", 0.7)
             rules = rules._replace(max_step=step, hessian_factor=math.exp(step))
@@ -182,6 +185,10 @@ class XGBoost(Boosting):
         X, y = params["eval_set"][-1]
         weights = (params.get("sample_weight_eval_set") or [None])[-1]
         return rules._replace(stop_loss=loss), given_validation(self.fold, X, y, weights)
+
+
+def _version() -> tuple[int, ...]:
+    return tuple(map(int, sys.modules["xgboost"].__version__.split(".")[:2]))
 
 
 def _draws(by_part: list[float], size: int) -> tuple[int, int, int]:
