@@ -14,7 +14,7 @@ from searchfs._engines.classifiers.bayes_kernels import LEAST_SPREAD
 from searchfs._engines.classifiers.discriminant import Discriminant
 from searchfs._engines.classifiers.discriminant_kernels import LARGEST_TERMS
 from searchfs._evaluation.per_fold import Unsupported
-from searchfs._utils.arrays import Array, Floats, Ints
+from searchfs._utils.arrays import Bools, Floats, Ints
 
 # Of a variance without a row, as a share of that with it.
 LEAST_LEFT = 1e-6
@@ -63,7 +63,7 @@ class NaiveBayesLeaveOneOut(NaiveBayes):
     def _log_likelihoods(self, columns: Ints) -> Floats:
         (scored, means, variances), classes = self._tables, self._classes
         epsilons = self._smoothing[columns].max(axis=0) / self._scales[columns]
-        scores = classes.log_priors.copy()
+        scores: Floats = classes.log_priors.copy()
         for label, stretch in enumerate(classes.stretches):
             mean, variance = means[label, columns, np.newaxis], variances[label, columns, np.newaxis]
             squares = (scored[columns] - mean) ** 2
@@ -119,10 +119,11 @@ class DiscriminantLeaveOneOut(Discriminant):
         scores: Floats = classes.log_priors - distances / 2
         return scores
 
-    def _keeps_every_axis(self, gaps: Floats, lengths: Floats, room: Floats) -> Array:
+    def _keeps_every_axis(self, gaps: Floats, lengths: Floats, room: Floats) -> Bools:
         """For each row, whether without it the means still spread by far more than the solver drops."""
         spreads = np.linalg.svd(np.sqrt(self._priors)[:, np.newaxis] * gaps, compute_uv=False)[
             : len(gaps) - 1
         ]
         shifts = np.sqrt(lengths * self._priors[self.fold.y_train]) * (self._stretches - 1)
-        return np.greater((spreads[-1] - shifts) * np.sqrt(room / self._cutoff), 2 * (spreads[0] + shifts))
+        keeps: Bools = (spreads[-1] - shifts) * np.sqrt(room / self._cutoff) > 2 * (spreads[0] + shifts)
+        return keeps
