@@ -172,7 +172,10 @@ def test_a_column_of_very_many_levels_is_left_to_refitting(model, monkeypatch):
     assert_true_losses(result, X, y, MSE)
 
 
-@pytest.mark.parametrize("model", [LinearRegression(), Ridge(2.0, fit_intercept=False)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), Ridge(2.0, fit_intercept=False), make_pipeline(StandardScaler(), Ridge(4.0))],
+)
 def test_a_forward_step_leaves_each_row_out_by_matrix_products(model, monkeypatch):
     monkeypatch.setattr(linear, "LEAST_BORDERED", 0)
     (X, y), weights, steps = table(14, 6), np.linspace(0.2, 3, 14), record(monkeypatch, linear.Border)

@@ -11,7 +11,7 @@ from searchfs._engines.linear.engine import LeastSquares
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Floats, Ints
 
-MOST_STEPS, BLOCK_VALUES = 12, 2**15
+MOST_STEPS, BLOCK_VALUES, MOST_INVERSE_VALUES = 12, 2**15, 2**23
 
 
 class LeastSquaresLeaveOneOut(LeastSquares):
@@ -40,17 +40,22 @@ class LeastSquaresLeaveOneOut(LeastSquares):
     def respond(self, batch: Batch) -> Floats:
         if (border := self._border(batch)) is None:
             return self._respond_to_each(batch)
-        predictions, leverages, outputs = border.at_scored_rows()
         least_room = _least_room(border.traces, self._cutoff)
-        step = border.weights[:, 0].copy(), border.pivots, least_room
-        kernels.leave_out(predictions, leverages[np.newaxis], *step, self._rows, outputs)
+        if self._extra_penalties is None:
+            predictions, leverages, outputs = border.at_scored_rows()
+            step = border.weights[:, 0].copy(), border.pivots, least_room
+            kernels.leave_out(predictions, leverages[np.newaxis], *step, self._rows, outputs)
+        else:
+            with np.errstate(all="ignore"):
+                outputs = self._left_out(*self._step_with_own_penalties(*batch.packed[:2]), least_room)
         # Its traces are only bounds, which must not cost many rows their own fits.
         if doubted := np.flatnonzero(~(border.is_precise & (least_room < 0.1))).tolist():
             outputs[doubted] = self._respond_to_each(batch.take(doubted))
         return outputs
 
     def _uses_border(self, batch: Batch) -> bool:
-        return self.fold.rescaling is None and super()._uses_border(batch)
+        fits = self.fold.rescaling is None or len(batch.base) ** 2 * self.fold.n_test <= MOST_INVERSE_VALUES
+        return fits and super()._uses_border(batch)
 
     def _respond_to_each(self, batch: Batch) -> Floats:
         fold, predictions = self.fold, self._solve(batch)[:, 0]
@@ -63,7 +68,10 @@ class LeastSquaresLeaveOneOut(LeastSquares):
                     columns = np.array([batch[subset] for subset in part])
                     predictions[part], leverages[part] = self._with_own_penalties(columns)
         least_room = np.where(np.isnan(predictions[:, 0]), np.inf, _least_room(traces, self._cutoff))
-        outputs, no_step = np.zeros(predictions.shape), (np.zeros(len(batch)), np.ones(len(batch)))
+        return self._left_out(predictions, leverages, least_room)
+
+    def _left_out(self, predictions: Floats, leverages: Floats, least_room: Floats) -> Floats:
+        outputs, no_step = np.zeros(leverages.shape), (np.zeros(len(leverages)), np.ones(len(leverages)))
         kernels.leave_out(
             np.ascontiguousarray(predictions), leverages, *no_step, least_room, self._rows, outputs
         )
@@ -86,6 +94,28 @@ class LeastSquaresLeaveOneOut(LeastSquares):
                 break
         predictions = np.einsum("sk,skr->sr", self.gram.matrix[columns, -1], solved)
         return np.where(is_moving, np.nan, predictions), np.einsum("skr,skr->sr", scored, solved)
+
+    def _step_with_own_penalties(self, base: Ints, added: Ints) -> tuple[Floats, Floats]:
+        """The same for a forward step, from an inverse of the base's Gram matrix for each row."""
+        assert self._extra_penalties is not None
+        gram, extra, scored = self._penalised, self._extra_penalties, self.gram.scored_columns
+        inverses, cross = np.zeros((len(base), len(base), self.fold.n_test)), self.gram.matrix[-1]
+        for size, column in enumerate(base.tolist()):
+            along, shares = gram[column, base[:size]], np.full((size + 1, self.fold.n_test), -1.0)
+            shares[:size] = along @ inverses[:size, :size]
+            pivots = gram[column, column] + extra[column] - along @ shares[:size]
+            inverses[: size + 1, : size + 1] += shares[:, np.newaxis] * (shares / pivots)
+        solved, along = np.einsum("jkr,kr->jr", inverses, scored[base]), gram[np.ix_(added, base)]
+        pivots = extra[added] + gram[added, added, np.newaxis]
+        pivots -= np.tensordot(along[:, np.newaxis] * along[:, :, np.newaxis], inverses)
+        leverages = scored[added] - along @ solved
+        ratios = np.divide(leverages, pivots, out=pivots)
+        predictions = cross[added, np.newaxis] - along @ (cross[base] @ inverses)
+        predictions *= ratios
+        predictions += cross[base] @ solved
+        leverages *= ratios
+        leverages += np.einsum("jr,jr->r", scored[base], solved)
+        return predictions, leverages
 
     def _leverages(self, batch: Batch) -> tuple[Floats, Floats]:
         """As ``kernels.leverages`` gives them. All removals follow from one inverse."""
