@@ -156,7 +156,8 @@ class Objectives:
 
     @cached_property
     def _n_threads(self) -> int:
-        return int(min(effective_n_jobs(self._n_jobs), cpu_count()))
+        n_jobs: int = effective_n_jobs(self._n_jobs)
+        return n_jobs if n_jobs == 1 else min(n_jobs, int(cpu_count()))
 
     def _completed(self, objective: Objective, engines: EngineLayer | None = None) -> Objective:
         return Shortlisted(self._penalised(objective), self._problem, self._n_threads, engines, self._built)

@@ -54,6 +54,10 @@ class Fold:
         """Whether it stands for all folds: every row is scored, each by a model of the others."""
         return self.index is None
 
+    @cached_property
+    def is_in_sample(self) -> bool:
+        return not self.leaves_one_out and np.array_equal(self.prepared.train, self.prepared.test)
+
     @property
     def n_train(self) -> int:
         return len(self.prepared.train)

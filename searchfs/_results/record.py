@@ -171,12 +171,12 @@ class SearchRecord:
         return self.history.sizes[rows].astype(np.intp) + self.space.n_fixed
 
     def _frame(self, rows: Ints, losses: Floats, errors: Floats, names: bool = True) -> pd.DataFrame:
-        frame = pd.DataFrame({"n_features": self._sizes(rows), "loss": losses, "se": errors})
-        if self.space.is_priced:
-            frame.insert(1, "price", self.history.prices[rows])
+        prices = {"price": self.history.prices[rows]} if self.space.is_priced else {}
+        columns = {"n_features": self._sizes(rows), **prices, "loss": losses, "se": errors}
         if names:
-            features = [self.names(self.columns(row)) for row in rows.tolist()]
-            frame["features"] = pd.Series(features, dtype=object)
+            features = (self.names(self.columns(row)) for row in rows.tolist())
+            columns["features"] = np.fromiter(features, object, len(rows))
+        frame = pd.DataFrame(columns)
         allowed = [size + self.space.n_fixed for size in (self.space.min_size, self.space.max_size)]
         return self.setup.stamp(frame, sizes=allowed, optimistic=self.setup.estimator is not None)
 

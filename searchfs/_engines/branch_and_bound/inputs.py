@@ -19,8 +19,7 @@ MOST_COLUMNS = 160
 
 def best_subsets(fold: Fold, space: Space, gram: Gram, cutoff: float) -> Pruning | None:
     """None unless the fold has one target, is scored on its training rows, and has more rows than columns."""
-    is_in_sample = np.array_equal(fold.prepared.train, fold.prepared.test)
-    if space.is_priced or space.is_constrained or not is_in_sample or np.ndim(fold.problem.y) != 1:
+    if space.is_priced or space.is_constrained or not fold.is_in_sample or np.ndim(fold.problem.y) != 1:
         return None
     fixed, *members = fold.prepared.to_outputs(Batch([space.fixed_columns, *space.members]))
     columns = [*fixed, *(column for member in members for column in member)]

@@ -29,10 +29,7 @@ class GramEngine(Engine):
         n_scored = 0 if self._from_errors else fold.n_test
         fold.reserve(8 * width * ((4 * width if is_stored else fold.n_train) + n_scored))
         self.gram = Gram.shared(fold, self._weights(model), self._has_intercept)
-        self._is_in_sample = not fold.leaves_one_out and np.array_equal(
-            fold.prepared.train, fold.prepared.test
-        )
-        if not self._is_in_sample:
+        if not fold.is_in_sample:
             # Scored rows that the engine does not take must show now.
             _ = self._scored
 

@@ -54,7 +54,7 @@ class LeastSquares(GramEngine):
         self._diagonal[columns] += self._alpha * is_clear[columns]
         self._products = gram.matrix, gram.train, self._diagonal
         # On its own training rows, a model without a penalty has its squared error before it has predicted.
-        is_plain_fit = self._is_in_sample and not self._alpha and gram.train.size
+        is_plain_fit = fold.is_in_sample and not self._alpha and gram.train.size
         self._from_residuals = self._squared_error_metric() if is_plain_fit else None
         self._gram_rows = GramRows(gram)
         self._inverse: Inverse | None = None

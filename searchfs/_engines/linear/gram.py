@@ -75,6 +75,8 @@ class Gram:
     @cached_property
     def scored_matrix(self) -> Floats:
         """Mean products over the scored rows, which give any linear model's mean squared error."""
+        if self._fold.is_in_sample and self._weights is self._fold.weights:
+            return self.matrix / self.total_weight
         gram: Floats = reduce(np.add, (block.T @ block for block in self._centred_blocks(scored=True)))
         return gram / float(self._fold.scorer.truth.weights.sum())
 
