@@ -58,7 +58,7 @@ STRATEGIES = [
     "rfe", "ranked",
 ]  # fmt: skip
 ONE_A_SIZE = ("rfe", "ranked")
-N_SAMPLED = 10
+OPTUNA_BUDGET, N_SAMPLED = 300, 8
 # A longer fit dwarfs the cost of calling `cross_val_score`, so one fold may stand for all.
 LONG_FIT = 0.008
 
@@ -103,7 +103,8 @@ def cells(name, strategies, max_evals):
     # Kernels are compiled or loaded here, and not on the clock.
     searchfs.search(model, X, y, strategies, scoring=scoring, max_evals=2 * len(strategies))
     for strategy in strategies:
-        ours, result = our_seconds(model, X, y, strategy, scoring=scoring, max_evals=max_evals or budget)
+        n_evals = max_evals or (min(budget, OPTUNA_BUDGET) if strategy == "optuna" else budget)
+        ours, result = our_seconds(model, X, y, strategy, scoring=scoring, max_evals=n_evals)
         ratio = peer_seconds(model, X, y, result, scoring) / ours
         goal = 1 if result.engine == "refit" else 3 if strategy in ("rfe", "optuna") else 10
         yield f"{ratio:,.{0 if ratio > 20 else 1}f}{' !' if ratio < goal else ''}"

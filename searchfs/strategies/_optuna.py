@@ -18,6 +18,10 @@ from searchfs.strategies._proposals import first_subsets, try_any
 from searchfs.strategies._wide import Widening
 
 N_FIRST, SHORT_STUDY = 10, 15
+# A trial's cost in the sampler grows with the window, and a short study settles a narrow one better.
+NARROW_WINDOW, WIDE_WINDOW = 8, 24
+# The default sampler keeps running trials apart, so that they can be scored as one batch.
+TRIALS_AT_ONCE = 7
 STUDY_NAME = "searchfs"
 
 
@@ -34,8 +38,9 @@ class Optuna(Strategy):
         TPE by default, seeded from ``random_state``. One of your own is copied for each study, seed and all.
     objectives : {1, 2}, default=1
         The loss, or the loss and the size. With two, each study is about a random point of the front.
-    window : int, default=24
-        How many features a study decides, each as a parameter that is 0 or 1.
+    window : int, optional
+        How many features a study decides, each as a parameter that is 0 or 1: 8 by default, and 24 with a
+        sampler of your own.
     trials : int, optional
         The length of a study: 15 by default. With a sampler of your own, which may open with many random
         trials, it is 60, or four generations of a genetic one.
@@ -43,14 +48,14 @@ class Optuna(Strategy):
 
     sampler: Any = None
     objectives: int = 1
-    window: int = 24
+    window: int | None = None
     trials: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("objectives", self.objectives, (1, 2))
-        check_number("window", self.window, Integral, low=2)
-        if self.trials is not None:
-            check_number("trials", self.trials, Integral, low=2)
+        for name in ("window", "trials"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), Integral, low=2)
         if self.sampler is not None and (
             isinstance(self.sampler, type) or not hasattr(self.sampler, "sample_independent")
         ):
@@ -66,12 +71,13 @@ class Optuna(Strategy):
     def __call__(self, run: Run) -> None:
         run.evaluate(Batch(first_subsets(run, N_FIRST)))
         widening = Widening(run)
+        width = self.window or (NARROW_WINDOW if self.sampler is None else WIDE_WINDOW)
         while not run.exhausted:
             widening()
             front, n_before = run.archive.front(), run.n_evals
             if front:
                 centre = front[-1 if self.objectives == 1 else run.rng.integers(len(front))]
-                self._study(run, _window_around(run, centre.subset, self.window))
+                self._study(run, _window_around(run, centre.subset, width))
             if run.n_evals == n_before:
                 try_any(run)
 
@@ -94,15 +100,18 @@ class Optuna(Strategy):
             {name: int(one in window.centre) for name, one in zip(names, window.features, strict=True)}
         )
         # An exhaustive sampler would end the study by raising at its last point.
-        for _ in range(min(self.trials or length, 2 ** len(names) - 1)):
-            trial = study.ask(dict.fromkeys(names, bit))
-            subset = window.subset(list(map(trial.params.__getitem__, names)), run.space)
-            subset = run.space.repair(subset, run.rng)
-            loss = float(run.evaluate(Batch([subset]))[0])
-            if math.isfinite(loss):
-                study.tell(trial, [loss, run.space.price([subset])[0]][: self.objectives])
-            else:
-                study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        n_left, count = min(self.trials or length, 2 ** len(names) - 1), 1
+        while n_left:
+            trials = [study.ask(dict.fromkeys(names, bit)) for _ in range(min(count, n_left))]
+            wanted = (list(map(trial.params.__getitem__, names)) for trial in trials)
+            subsets = Batch([run.space.repair(window.subset(bits, run.space), run.rng) for bits in wanted])
+            values = zip(run.evaluate(subsets).tolist(), run.space.price(subsets).tolist(), strict=True)
+            for trial, (loss, price) in zip(trials, values, strict=True):
+                if math.isfinite(loss):
+                    study.tell(trial, [loss, price][: self.objectives])
+                else:
+                    study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            n_left, count = n_left - len(trials), TRIALS_AT_ONCE if self.sampler is None else 1
 
 
 @dataclass
