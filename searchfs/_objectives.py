@@ -104,7 +104,7 @@ class Objectives:
             raise self._prepared
         for_all_folds = leave_one_out_engine(kind, model, problem)
         try:
-            engines = build_engines(kind, model, problem, self._prepared)
+            engines = build_engines(kind, model, self.fitter.problem, self._prepared)
         except Unsupported:
             if for_all_folds is None:
                 raise

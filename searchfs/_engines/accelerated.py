@@ -22,6 +22,7 @@ MOST_QUEUED = 1_000
 # A sweep needs every fold's engine at once, and is not interrupted between folds.
 MOST_SWEPT_FOLDS = 250
 TYPICAL_SIZE = 10
+SHUFFLED_AT_ONCE = 128
 
 
 class EngineLayer(Layer):
@@ -144,9 +145,26 @@ def engine_losses(engine: Engine, batch: Batch) -> Floats:
 def _importances(engine: Engine, columns: Subset) -> Floats | None:
     prepared, batch = engine.fold.prepared, Batch([columns])
     outputs = prepared.to_outputs(batch)[0]
-    values = engine.importances(outputs) if outputs and prepared.covers(batch)[0] else None
-    if values is None or prepared.outputs is None:
+    if not (outputs and prepared.covers(batch)[0]):
+        return None
+    if (values := engine.importances(outputs)) is None:
+        groups = prepared.to_outputs(Batch([(column,) for column in columns]))
+        return _permutation_importances(engine, outputs, groups)
+    if prepared.outputs is None:
         return values
     of_output = dict(zip(outputs, values, strict=True))
     shares = [[of_output[one] for one in prepared.outputs[column]] or [0] for column in columns]
     return np.array(list(map(np.sum if engine.importances_add_up else np.mean, shares)))
+
+
+def _permutation_importances(engine: Engine, columns: Subset, groups: Batch) -> Floats | None:
+    rises = []
+    for start in range(0, len(groups), SHUFFLED_AT_ONCE):
+        outputs = engine.respond_shuffled(columns, Batch([(), *groups[start : start + SHUFFLED_AT_ONCE]]))
+        if outputs is None:
+            return None
+        losses = engine.fold.shuffle.scorer.of_outputs(outputs, engine.response)
+        if not np.isfinite(losses).all():
+            return None
+        rises.append(losses[1:] - losses[0])
+    return np.concatenate(rises)

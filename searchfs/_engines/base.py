@@ -85,7 +85,14 @@ class Engine:
         return self.fold.scorer.of_outputs(self.respond(batch), self.response)
 
     def importances(self, columns: Subset) -> Floats | None:
-        """The model's own, as ``model_importances`` gives them; None to have the real model fitted."""
+        """The model's own, as ``model_importances`` gives them; None if it has none, or is to be fitted."""
+        return None
+
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Array | None:
+        """Like ``respond``, for the rows of ``fold.shuffle`` with each group of ``columns`` in turn shuffled.
+
+        The first group is empty. Only for a model without importances; None to have the real one fitted.
+        """
         return None
 
     def sweeper(self, columns: Subset) -> Sweep | None:

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from searchfs._evaluation.fit_params import given_params
+from searchfs._evaluation.importances import shuffle_order
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.prepared import MEMORY_CAP, PreparedFold
 from searchfs._evaluation.problem import Problem
@@ -35,6 +36,14 @@ class Limits(NamedTuple):
 
     levels: float = math.inf  # Of one of the table's columns. A wider one is never read.
     outputs: float = math.inf  # Of a subset.
+
+
+class Shuffle(NamedTuple):
+    """The training rows on which permutation importances are measured."""
+
+    places: Ints  # Among the fold's training rows.
+    order: Ints  # The one of these that each takes its shuffled value from.
+    scorer: FoldScorer
 
 
 @dataclass
@@ -79,6 +88,12 @@ class Fold:
     def scorer(self) -> FoldScorer:
         problem = self.problem
         return problem.scorer(self.prepared.test) if self.index is None else problem.fold_scorer(self.index)
+
+    @cached_property
+    def shuffle(self) -> Shuffle:
+        problem, train = self.problem, self.prepared.train
+        places = problem.places_to_shuffle(train)
+        return Shuffle(places, shuffle_order(len(places), problem.seed), problem.scorer(train[places]))
 
     @property
     def is_plain(self) -> bool:

@@ -1,6 +1,8 @@
 """Fitting and scoring the real estimator, with nothing prepared or validated twice."""
 
 import copy
+import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -66,18 +68,22 @@ class Fitter:
         fit = self._fit if self.problem.make is None else FitCall(self.problem, estimator)
         return fit(copy.deepcopy(estimator), X_train, params, self.problem.folds[fold][0]), X_train, X_test
 
-    def importances(self, columns: Subset, fold: int) -> Floats:
+    def importances(self, columns: Subset, fold: int) -> tuple[Floats, float]:
+        """With the loss of the same fit, or NaN where scoring fails."""
         with config_context(**self._config):
-            model, X_train, _ = self.fit(columns, fold)
+            model, X_train, X_test = self.fit(columns, fold)
+            offsets, scorer, loss = self._offsets[fold], self.problem.fold_scorer(fold), math.nan
+            with suppress(Exception):
+                loss = scorer.of_model(with_offset(model, offsets[1]) if offsets else model, X_test)
             own = model_importances(model, columns)
             if own is not None:
-                return own
+                return own, loss
             train = self.problem.folds[fold][0]
             places = self.problem.places_to_shuffle(train)
             scorer = self.problem.scorer(train[places])
-            if offsets := self._offsets[fold]:
+            if offsets:
                 model = with_offset(model, take_rows(offsets[0], places))
-            return shuffled_importances(model, take_rows(X_train, places), scorer, self.problem.seed)
+            return shuffled_importances(model, take_rows(X_train, places), scorer, self.problem.seed), loss
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None, "_restriction": None}
@@ -101,6 +107,8 @@ class Fitter:
             if self._names_columns:
                 estimator = weights_requested(self.problem, self.problem.estimator_for(columns))
             table, X = self.problem.table, take_columns(self._data, columns)
+            if self._integers.issuperset(columns):
+                X = X.astype(np.int64)
             latest = self._latest = (
                 columns,
                 estimator,
@@ -109,6 +117,14 @@ class Fitter:
         train, test = self.problem.folds[fold]
         table = self.problem.table
         return latest[1], table.rows_of(latest[2], train), table.rows_of(latest[2], test)
+
+    @cached_property
+    def _integers(self) -> set[int]:
+        """Columns that ``_data`` has as floats. Alone they stay integers, whose neighbours tie otherwise."""
+        table = self.problem.table
+        if len(table.dtypes) == 1 or not is_blind_to_frames(self.problem):
+            return set()
+        return {column for column, dtype in enumerate(table.as_pandas.dtypes) if dtype.kind == "i"}
 
     @cached_property
     def _data(self) -> Any:
@@ -132,7 +148,7 @@ def fit_model(problem: Problem, columns: Subset) -> Any:
 
 
 def is_blind_to_frames(problem: Problem) -> bool:
-    """Whether scikit-learn would turn every slice of this frame into the same float64 array at once."""
+    """Whether scikit-learn would turn every slice of this frame into an array of these numbers at once."""
     table, floats = problem.table, np.dtype(np.float64)
     is_numeric = table.is_frame and floats in table.dtypes and table.dtypes <= {floats, np.dtype(np.int64)}
     return is_numeric and _ignores_labels(problem)

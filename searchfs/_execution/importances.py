@@ -12,19 +12,28 @@ from searchfs._utils.arrays import Floats
 
 
 class WithImportances(Layer):
-    """Adds the real estimator's importances, averaged over the folds' training rows."""
+    """Adds the real estimator's importances, averaged over the folds' training rows.
+
+    The latest fits for importances also give that subset's losses.
+    """
 
     def __init__(self, inner: Objective, real: Workers) -> None:
         super().__init__(inner)
         self._real = real
+        self._latest: tuple[Subset, Floats] | None = None
 
     def fill(self, batch: Batch, folds: Sequence[int], losses: Floats) -> Filling:
+        if self._latest is not None and len(batch) and batch[-1] == self._latest[0]:
+            np.copyto(losses[-1], self._latest[1][list(folds)], where=np.isnan(losses[-1]))
         return self.inner.fill(batch, folds, losses)
 
     def importances(self, columns: Subset, between_fits: Callable[[], None]) -> Floats | None:
         try:
-            mean: Floats = np.mean(self._real.on_each_fold(Fitter.importances, columns, between_fits), axis=0)
+            values, losses = zip(
+                *self._real.on_each_fold(Fitter.importances, columns, between_fits), strict=True
+            )
         except Exception as error:
             self.failures.add(columns, error)
             return None
-        return mean
+        self._latest = (columns, np.array(losses)) if np.isfinite(losses).all() else None
+        return np.asarray(np.mean(values, axis=0))

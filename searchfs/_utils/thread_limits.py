@@ -41,6 +41,11 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limits.close()
 
 
+def most_openmp_threads() -> int:
+    """The highest limit that an OpenMP library has in this thread."""
+    return max((one["num_threads"] for one in _libraries(len(sys.modules))["openmp"].info()), default=1)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Limit BLAS, and in this thread OpenMP and joblib."""

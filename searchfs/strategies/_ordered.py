@@ -46,9 +46,10 @@ class RFE(Strategy):
         space, importances = run.space, np.zeros(run.space.n_features)
         if not space.is_constrained or space.feasible([subset])[0]:
             run.evaluate([subset])
+        values = None
         while len(subset) > smallest:
             step = int(self.step) if isinstance(self.step, Integral) else max(int(self.step * len(subset)), 1)
-            order = np.argsort(run.importances(subset), kind="stable")
+            order = np.argsort(run.importances(subset) if values is None else values, kind="stable")
             going = [subset[place] for place in order[: min(step, len(subset) - smallest)]]
             batch = Batch([tuple(sorted(going[: count + 1])) for count in range(len(going))], subset)
             if space.is_constrained:
@@ -57,8 +58,11 @@ class RFE(Strategy):
                     space.n_features - len(subset), space.n_features
                 )
                 batch = Batch([space.repair(one, run.rng, importances) for one in (subset, *batch)])
-            run.evaluate(batch)
             subset = flip(subset, going)
+            # A model's fits for the next importances then serve for the loss too.
+            looks_ahead = run.n_rows and len(subset) > smallest and run.evals_left > len(batch)
+            values = run.importances(subset) if looks_ahead else None
+            run.evaluate(batch)
 
 
 @register_strategy("ranked")

@@ -17,7 +17,6 @@ from sklearn.naive_bayes import GaussianNB
 import searchfs
 from searchfs._core.batch import Batch
 from searchfs._engines import engine_for
-from searchfs._evaluation.importances import shuffled_importances
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics import batched as metrics
 
@@ -71,17 +70,6 @@ def test_a_huge_term_is_removed_without_a_trace():
     X[:5, 3] = 1e-2
     trial = Trial(GaussianNB(var_smoothing=1e-20), X, y)
     assert trial.share_answered([Batch([(3,)], tuple(range(9)))], tolerance=1e-12) == 1
-
-
-@pytest.mark.parametrize("response", ["predict", "predict_proba"])
-def test_importances_are_those_of_shuffling_for_the_real_model(response):
-    X, y = table(3, n_columns=20)
-    trial, columns = Trial(GaussianNB(), X, y, response, weights_for(y)), tuple(range(1, 19))
-    engine = trial.engine()
-    problem, train = engine.fold.problem, engine.fold.prepared.train
-    model, rows = trial.fitted(engine, columns), X[np.ix_(train, columns)]
-    expected = shuffled_importances(model, rows, problem.scorer(train), problem.seed)
-    np.testing.assert_allclose(engine.importances(columns), expected, atol=1e-12)
 
 
 def test_pieces_do_not_matter():

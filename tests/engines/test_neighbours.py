@@ -6,13 +6,15 @@ from oracles import assert_engine_agrees, assert_true_losses
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import ShuffleSplit, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KDTree, KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
+from threadpoolctl import threadpool_limits
 
 import searchfs
 from searchfs._engines import engine_for
 from searchfs._engines.neighbours.engine import Neighbours
+from searchfs._engines.neighbours.real_tree import nearest_in_tree, tree_agrees
 from searchfs._evaluation.per_fold import Unsupported
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(tie on|takes no sample_weight)")
@@ -72,12 +74,56 @@ def test_trees_ties_need_no_refit(scoring, decimals, steps, answered):
 
 @pytest.mark.parametrize("scoring", RESPONSES)
 @pytest.mark.parametrize("decimals", [0, 12])
-def test_wide_subsets_are_refitted_only_for_ties(scoring, decimals, answered):
-    assert_engine_agrees(
-        model_for(scoring), *table(scoring, 120, 30, decimals), "knn", scoring, cv=2, share=0.01
+def test_wide_subsets_need_no_refit(scoring, decimals):
+    X, y = table(scoring, 120, 30, decimals)
+    for same in (X,) if decimals else (X, X.astype(int)):
+        assert_engine_agrees(model_for(scoring), same, y, "knn", scoring, cv=2, share=1)
+
+
+def test_integers_among_floats_reach_the_model_as_integers():
+    X, y = table("r2", 120, 18, decimals=0)
+    check(KNeighborsRegressor(), pd.DataFrame(X.astype(int)).add_prefix("x").astype({"x0": float}), y, "r2")
+
+
+def counts(scoring, n_rows, n_columns):
+    """Mostly zeros, with repeated rows."""
+    X, y = table(scoring, n_rows, n_columns, decimals=1)
+    return np.maximum(X - 1.2, 0).round(1), y
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+@pytest.mark.parametrize(
+    ("scoring", "options"), [("neg_brier_score", {}), ("r2", {"n_neighbors": 12}), ("accuracy", {"p": 1})]
+)
+def test_many_rows_of_counts(scoring, options, n_threads, answered):
+    X, y = counts(scoring, 1_500, 20)
+    model, split = (
+        model_for(scoring, StandardScaler(), **options),
+        ShuffleSplit(1, test_size=299, random_state=0),
     )
-    assert any(answered)
-    assert all(answered) == bool(decimals)
+    subsets = [range(size) for size in (1, 3, 5, 12, 16, 17, 20)]
+    with threadpool_limits(n_threads, "openmp"):
+        result = searchfs.search(model, X, y, lambda run: run.evaluate(subsets), scoring=scoring, cv=split)
+        assert_true_losses(result, X, y, scoring, rows=result.history)
+    # Brute force is asked only for Euclidean distances.
+    assert all(answered[: 4 if "p" in options else None])
+
+
+@pytest.mark.skipif(not tree_agrees(), reason="scikit-learn was built with another C++ library")
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize(("leaf_size", "k"), [(1, 1), (30, 5), (500, 20)])
+def test_the_own_tree_takes_the_rows_that_the_real_one_takes(metric, leaf_size, k):
+    for X in counts("r2", 2_000, 9)[0], table("r2", 2_000, 2, decimals=1)[0]:
+        train, points = X[:1_800], X[1_800:]
+        found = nearest_in_tree(train, np.arange(X.shape[1]), points, k, metric == "euclidean", leaf_size)
+        expected = KDTree(train, leaf_size, metric).query(points, k, return_distance=False)
+        np.testing.assert_array_equal(np.sort(found), np.sort(expected))
+
+
+@pytest.mark.parametrize("check_name", ["tree_agrees", "products_agree", "rounds_alike"])
+def test_where_the_libraries_work_otherwise_they_are_asked(check_name, monkeypatch):
+    monkeypatch.setattr(f"searchfs._engines.neighbours.ties.{check_name}", lambda *_: False)
+    assert_engine_agrees(KNeighborsRegressor(), *counts("r2", 400, 18), "knn", "r2", cv=2, share=1)
 
 
 @pytest.mark.parametrize(

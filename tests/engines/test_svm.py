@@ -41,7 +41,7 @@ def regression(n_rows=150):
 
 def assert_predicts_alike(model, X, y, tolerance):
     ours = KernelMachine(model, Rows(X[50:], y[50:], np.ones(len(y) - 50), X[:50], None))
-    predictions = ours.predict(Batch([tuple(range(X.shape[1]))]))[0]
+    predictions = ours.predictions(ours.outputs(Batch([tuple(range(X.shape[1]))])))[0]
     np.testing.assert_allclose(predictions, model.fit(X[50:], y[50:]).predict(X[:50]), rtol=0, atol=tolerance)
 
 
@@ -65,7 +65,7 @@ def test_offsets_cost_no_digits(kernel):
     model, everything = SVR(kernel=kernel, gamma=0.1), Batch([tuple(range(9))])
 
     def predictions(X, y):
-        return KernelMachine(model, Rows(X[50:], y[50:], np.ones(100), X[:50], None)).predict(everything)
+        return KernelMachine(model, Rows(X[50:], y[50:], np.ones(100), X[:50], None)).outputs(everything)
 
     np.testing.assert_allclose(predictions(X + 1e8, y + 1e9) - 1e9, predictions(X, y), rtol=0, atol=1e-2)
 

@@ -90,6 +90,10 @@ class Boosting(Engine):
         given = {one.rule: options[name] for name, one in self.table.items() if one.rule and name in options}
         plan = self.plan(options, self.defaults._replace(seed=_seed(options.get("random_state")), **given))
         self._importances, self.booster = plan.importances, _booster(plan, fold)
+        # Where each of the fold's training rows is among the binned ones.
+        self._binned_at = np.arange(fold.n_train)
+        if plan.train is not None and plan.validation is not None:
+            self._binned_at = np.argsort(np.r_[plan.train, plan.validation.rows])
         self._savings = _savings(self.booster.binned, plan.sparse_cost)
 
     @classmethod
@@ -119,6 +123,26 @@ class Boosting(Engine):
         is_taken = np.array(list(map(self._takes, batch)), bool)
         scores = np.full((len(batch), self.fold.n_test, len(self.booster.offset)), np.nan)
         scores[is_taken] = self.booster.scores(batch.take(np.flatnonzero(is_taken).tolist()))
+        return self._response(scores)
+
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Array | None:
+        """The shuffled rows ride along in the place of the scored ones."""
+        (places, order, _), binned = self.fold.shuffle, self.booster.binned
+        n_known, taken = binned.codes.shape[1] - binned.n_scored, list(columns)
+        n_values = len(binned.codes) * len(groups) * len(places)
+        if self._importances is not None or not self._takes(columns) or n_values > MOST_BYTES:
+            return None
+        rows = binned.codes[taken][:, self._binned_at[places]]
+        codes = np.zeros((len(binned.codes), n_known + len(groups) * len(places)), np.uint8)
+        codes[taken] = np.hstack([binned.codes[taken, :n_known], np.tile(rows, len(groups))])
+        for start, group in zip(range(n_known, codes.shape[1], len(places)), groups, strict=True):
+            codes[list(group), start : start + len(places)] = rows[np.searchsorted(taken, group)][:, order]
+        booster = replace(
+            self.booster, binned=replace(binned, codes=codes, n_scored=codes.shape[1] - n_known)
+        )
+        return self._response(booster.scores(Batch([columns])).reshape(len(groups), len(places), -1))
+
+    def _response(self, scores: Floats) -> Array:
         loss = self.booster.rules.loss
         if not self.fold.n_classes:
             with np.errstate(over="ignore"):

@@ -15,9 +15,8 @@ from searchfs._engines.classifiers.scores import (
     cuts,
 )
 from searchfs._engines.options import is_amount
-from searchfs._evaluation.importances import shuffle_order
 from searchfs._evaluation.per_fold import Unsupported
-from searchfs._utils.arrays import Floats
+from searchfs._utils.arrays import Array, Floats
 
 
 class NaiveBayes(ScoringEngine):
@@ -55,27 +54,23 @@ class NaiveBayes(ScoringEngine):
         log_likelihoods(self._tables, self._smoothing, self._log_priors, *batch.packed, scores)
         return scores
 
-    def importances(self, columns: Subset) -> Floats | None:
-        """As ``shuffled_importances``. To shuffle a column is to swap it for a shuffled copy."""
-        fold, size = self.fold, len(columns)
-        if fold.prepared.outputs is not None:
-            return None
-        taken = list(columns)
-        places = fold.problem.places_to_shuffle(fold.prepared.train)
-        rows, n_rows = fold.read_train(places)[:, taken], len(places)
-        order = shuffle_order(n_rows, fold.problem.seed)
-        table = np.empty((2 * size, n_rows))
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Array:
+        """To shuffle a column is to swap it for a shuffled copy."""
+        (places, order, _), taken, size = self.fold.shuffle, list(columns), len(columns)
+        rows = self.fold.read_train(places)[:, taken]
+        table = np.empty((2 * size, len(rows)))
         table[:size], table[size:] = rows.T, rows[order].T
         _, means, variances = self._tables
         tables = table, means.take(taken * 2, axis=1), variances.take(taken * 2, axis=1)
-        swaps = Batch([(), *((place, size + place) for place in range(size))], tuple(range(size)))
-        scorer, parts = fold.problem.scorer(fold.prepared.train[places]), []
-        for part in cuts(len(swaps), fold.n_classes * n_rows, least=16):
-            scores = np.empty((len(swaps[part]), fold.n_classes, n_rows))
-            log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *swaps[part].packed, scores)
-            parts.append(self.losses_of_scores(scores, scorer))
-        losses = np.concatenate(parts)
-        return None if np.isnan(losses).any() else losses[1:] - losses[0]
+        _, members, offsets = groups.packed
+        members = np.searchsorted(columns, members)
+        swaps = [(*group, *(group + size)) for group in np.split(members, offsets[1:-1])]
+        batch, parts = Batch(swaps, tuple(range(size))), []
+        for part in cuts(len(batch), self.fold.n_classes * len(rows), least=16):
+            scores = np.empty((len(batch[part]), self.fold.n_classes, len(rows)))
+            log_likelihoods(tables, self._smoothing[taken * 2], self._log_priors, *batch[part].packed, scores)
+            parts.append(self._outputs(scores))
+        return np.concatenate(parts)
 
     def probabilities(self, scores: Floats) -> Floats:
         """Rounded as GaussianNB rounds them: which come out as exactly 0 or 1 matters to a ranking."""

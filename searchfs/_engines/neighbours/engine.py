@@ -6,15 +6,15 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.neighbors import BallTree, KDTree
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold, Limits
-from searchfs._engines.neighbours import tree
+from searchfs._engines.neighbours import scans, tree
 from searchfs._engines.neighbours.exact import Exact, Query, count_votes, distances_to
-from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, nearest
+from searchfs._engines.neighbours.kernels import DECLINED, SEARCHED, SETTLED, nearest
 from searchfs._engines.neighbours.rough import EPS32, ROWS
 from searchfs._engines.neighbours.tables import build_tables, for_single_columns
+from searchfs._engines.neighbours.ties import TieBreaker, can_ask_brute_force
 from searchfs._engines.options import is_count, is_n_jobs
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._metrics.losses import PREDICT
@@ -25,20 +25,23 @@ POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 WIDEST_TREE = 15
 # Shortlists cost the square of their length, so scikit-learn's heaps win with more neighbours.
 MOST_NEIGHBOURS, MOST_IN_TREE = 200, 40
-MANY_ROWS = 5_000
+SOME_ROWS, MANY_ROWS = 1_000, 5_000
 # Once a subset's columns outgrow the cache, scikit-learn's matrix products win, unless they are few.
 CACHED_VALUES, FEW_COLUMNS = 3_000_000, 30
 # One-hot columns are read one by one, and their many ties have most subsets refitted after all.
 MOST_LEVELS, MOST_SPARSE_COLUMNS = 100, 300
+# Up to so many columns of counts, most rows tie, and a tree finds all neighbours soonest.
+WIDEST_TIED = 3
+# Subsets are scanned if at most this share of their values is off the centre.
+MOST_OFF_CENTRE = 0.6
 EPS64 = 2.0**-52
 UNWEIGHTED = np.empty((0, 0, 0))
 
 
 class Neighbours(Engine):
-    """Where rows tie for the last place and that matters, scikit-learn's own tree says which it takes.
+    """Where rows tie for the last place and that matters, a ``TieBreaker`` says which the real model takes.
 
-    A tree answers each row on its own. The rounding of brute force depends on the rows that come with it,
-    so there a tie has the subset refitted. For all of leave-one-out at once, a row with a tie is left out.
+    For all of leave-one-out at once, a row with a tie is left out.
     """
 
     name = "knn"
@@ -65,8 +68,12 @@ class Neighbours(Engine):
         # Enough to see past the k-th, in whole tiles.
         self._n_kept = math.ceil((self._query.k + 2) / ROWS) * ROWS
         self._exact, self._rough = build_tables(fold, self._power, self._n_kept * ROWS)
-        # How often two rows have the same value in a column.
-        self._repeats = float(np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65]))
+        # How often two rows have the same value, by column.
+        self._repeats = np.mean(self._exact.train[:-1][:64] == self._exact.train[1:65], axis=0)
+        self._mean_repeats = float(self._repeats.mean())
+        self._ties = TieBreaker(model, fold, self._query)
+        # The share of each column that a scan reads.
+        self._off_centre = (self._rough.test[:, : min(fold.n_test, 256)] != 0).mean(axis=1)
 
     @classmethod
     def limits(cls, model: Any, n_train: int, may_be_sparse: bool) -> Limits:
@@ -86,7 +93,7 @@ class Neighbours(Engine):
             return float(1e-6 + searching + weighing)
         if size <= min(self._query.widest_tree, WIDEST_TREE):
             searching = min(searching, building / 10 + 4e-8 * (self._query.k + 1) * 1.6**size * n_test)
-        chance_of_ties = min(n_train * n_test * self._repeats**size, 1.0)
+        chance_of_ties = min(n_train * n_test * self._mean_repeats**size, 1.0)
         return float(1e-6 + searching + weighing + chance_of_ties * building)
 
     def respond(self, batch: Batch) -> Floats:
@@ -97,6 +104,18 @@ class Neighbours(Engine):
         outputs = np.empty((len(batch), *parts[0].shape[1:]))
         outputs[lone], outputs[~lone] = parts
         return outputs
+
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Floats:
+        """Where rows tie for the last place, it need not take those that the real model takes."""
+        (places, order, _), query = self.fold.shuffle, self._query
+        exact = self._exact._replace(test=self._exact.train[np.r_[places, 0]])
+        rough = self._rough._replace(test=self._rough.train.take(places, axis=1))
+        shape = len(groups), len(places), query.k
+        chosen, distances = np.empty(shape, np.int32), np.empty(shape if self._by_distance else (0, 0, 0))
+        room = scans.room_for(self.fold.n_train, len(columns), query, len(groups))
+        subset = np.array(columns, np.intp)
+        scans.scan_shuffled(exact, rough, query, subset, *groups.packed[1:], order, *room, chosen, distances)
+        return self._outputs(chosen, self._weights(distances) if self._by_distance else UNWEIGHTED)
 
     def _read_query(self) -> Query:
         model, fold, squared = self._model, self.fold, self._power == 2
@@ -116,6 +135,7 @@ class Neighbours(Engine):
             # A ball tree prunes by rounded radii, and brute force gets squared distances from dot products.
             tree_noise=8 * EPS64 * (model.algorithm == "ball_tree"),
             brute_noise=4 * EPS64 * squared,
+            asks_brute_force=can_ask_brute_force(model, fold),
             leaves_one_out=fold.leaves_one_out,
         )
         if fold.rescaling is None:
@@ -145,13 +165,16 @@ class Neighbours(Engine):
         if self._rough.train.size > CACHED_VALUES:
             widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
             states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
-        if self.fold.n_train >= MANY_ROWS and not query.leaves_one_out:
-            self._search_narrow(batch, exact, states, chosen, tied)
+        if not query.leaves_one_out:
+            self._search_singly(batch, exact, states, noises, chosen, tied)
         if not states.all():
             nearest(exact, self._rough, query, self._n_kept, *batch.packed, states, noises, chosen, tied)
         for subset in states.nonzero()[0].tolist():
-            if states[subset] != DECLINED and tied[subset].any():
-                chosen[subset, tied[subset]] = self._query_real_tree(exact, batch[subset], tied[subset])
+            if states[subset] != DECLINED and (rows := tied[subset]).any():
+                if (found := self._ties.nearest(exact, np.array(batch[subset], np.intp), rows)) is None:
+                    states[subset] = DECLINED
+                else:
+                    chosen[subset, rows] = found
         if self._by_distance:
             outputs = self._weighted_outputs(batch, exact, chosen, noises)
         else:
@@ -163,46 +186,77 @@ class Neighbours(Engine):
                 outputs[np.ix_(np.array([column in columns for columns in batch]), rows)] = np.nan
         return outputs
 
-    def _search_narrow(self, batch: Batch, exact: Exact, states: Ints, chosen: Array, tied: Bools) -> None:
-        """Search by tree where that takes less time than comparing all pairs."""
-        query, n_kept = self._query, self._query.k + 2
-        for subset, size in enumerate(batch.sizes):
-            seconds = self._row_seconds(batch, size)
-            if size > query.widest_tree or seconds < 1e-7 * (query.k + size):
-                continue
-            if query.k > MOST_IN_TREE:
-                if seconds > 1e-7 * query.k * size:
-                    states[subset] = DECLINED
-                continue
-            columns = list(batch[subset])
-            points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
-            order, nodes, cuts = tree.grow(points, n_kept)
-            noise = (size + 2) * exact.magnitudes[columns].sum() * query.tree_noise
-            budget = seconds / (4e-9 + 3e-10 * size)
-            grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
-            if tree.search(*grown, test, query, n_kept, noise, budget, chosen[subset], tied[subset]):
+    def _search_singly(
+        self, batch: Batch, exact: Exact, states: Ints, noises: Floats, chosen: Array, tied: Bools
+    ) -> None:
+        """Search the subsets for which there is a quicker way than comparing all pairs of rows."""
+        query, n_train = self._query, self.fold.n_train
+        if n_train < SOME_ROWS:
+            return
+        for subset in np.flatnonzero(states != DECLINED).tolist():
+            columns = np.array(batch[subset], np.intp)
+            size, has_tree = len(columns), len(columns) <= query.widest_tree
+            noise = (size + 2) * exact.magnitudes[columns].sum()
+            noises[subset] = noise = noise * (query.tree_noise if has_tree else query.brute_noise)
+            if has_tree and size <= WIDEST_TIED and self._ties_mostly(columns) and self._ties.has_own_tree:
+                states[subset], tied[subset] = SEARCHED, True
+            elif self._is_worth_scanning(batch, columns):
+                # A row with more in doubt is settled sooner as a tie, if that does not mean a refit.
+                most = (
+                    2 * query.k + 16 if has_tree else 20 * query.k if query.asks_brute_force else n_train // 4
+                )
+                room = scans.room_for(n_train, size, query)
+                scans.scan(
+                    exact, self._rough, query, columns, noise, most, *room, chosen[subset], tied[subset]
+                )
                 states[subset] = SEARCHED
-            else:
-                tied[subset] = False
+            elif has_tree and n_train >= MANY_ROWS:
+                seconds = self._row_seconds(batch, size)
+                states[subset] = self._search_tree(
+                    exact, columns, noise, seconds, chosen[subset], tied[subset]
+                )
 
-    def _query_real_tree(self, exact: Exact, columns: Subset, rows: Bools) -> Array:
-        kind = BallTree if self._model.algorithm == "ball_tree" else KDTree
-        metric = "euclidean" if self._query.squared else "manhattan"
-        real = kind(exact.train.take(columns, axis=1), self._model.leaf_size, metric)
-        points, copies = _distinct(exact.test.take(columns, axis=1)[rows])
-        return np.asarray(real.query(points, self._query.k, return_distance=False)[copies])
+    def _is_worth_scanning(self, batch: Batch, columns: Ints) -> bool:
+        """A scan reads a column twice as fast as a comparison of all pairs, but shares no base."""
+        n_read, size = self._off_centre[columns].sum(), len(columns)
+        is_quicker = n_read < min(MOST_OFF_CENTRE * size, 2 * _columns_read(batch, size) + 3)
+        suits_tree = size <= self._query.widest_tree and self.fold.n_train > MANY_ROWS * size
+        return bool(is_quicker and not suits_tree and self._query.k <= MOST_IN_TREE)
+
+    def _ties_mostly(self, columns: Ints) -> bool:
+        return bool(self.fold.n_train * np.prod(self._repeats[columns]) > 10 * self._query.k)
+
+    def _search_tree(
+        self, exact: Exact, columns: Ints, noise: float, seconds: float, chosen: Array, tied: Bools
+    ) -> int:
+        """The subset's state after a search that may take so many ``seconds`` for each scored row."""
+        query, n_kept, size = self._query, self._query.k + 2, len(columns)
+        if seconds < 1e-7 * (query.k + size):
+            return SETTLED
+        if query.k > MOST_IN_TREE:
+            return DECLINED if seconds > 1e-7 * query.k * size else SETTLED
+        points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
+        order, nodes, cuts = tree.grow(points, n_kept)
+        grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
+        if tree.search(*grown, test, query, n_kept, noise, seconds / (4e-9 + 3e-10 * size), chosen, tied):
+            return SEARCHED
+        tied[:] = False
+        return SETTLED
+
+    def _weights(self, distances: Floats) -> Floats:
+        """Of neighbours with the nearest first."""
+        with np.errstate(divide="ignore"):
+            return np.where(distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power))
 
     def _weighted_outputs(self, batch: Batch, exact: Exact, chosen: Array, noises: Floats) -> Floats:
         """NaN where the rounding of the real model's weights, or its order of adding them, may show."""
         distances = distances_to(exact, self._query.squared, *batch.packed, chosen)
         order = distances.argsort(axis=2)
         chosen, distances = np.take_along_axis(chosen, order, 2), np.take_along_axis(distances, order, 2)
-        with np.errstate(divide="ignore"):
-            weights = np.where(distances[..., :1] == 0, distances == 0, 1 / distances ** (1 / self._power))
         is_brute = np.greater(batch.sizes, self._query.widest_tree)[:, np.newaxis]
         # NumPy adds 8 or more values out of order. Rows at no distance have a vote of exactly 1.
         is_rounded = (is_brute | (self._query.k >= 8)) & (distances[..., 0] > 0)
-        outputs = self._outputs(chosen, weights, is_rounded)
+        outputs = self._outputs(chosen, self._weights(distances), is_rounded)
         # Brute force gets distances from dot products. Rescaling only rounds the values themselves.
         by_products = np.greater(batch.sizes, self._widest_tree)
         least = np.where(by_products, 1e6, 1.0 * (self.fold.rescaling is not None)) * noises
@@ -229,15 +283,3 @@ class Neighbours(Engine):
 def _columns_read(batch: Batch, size: int) -> float:
     """For one subset, with its share of the base."""
     return 1 + len(batch.base) / len(batch) if batch.base else size
-
-
-def _distinct(points: Floats) -> tuple[Floats, Ints | slice]:
-    """Without repeats if that may save time, and which of them each of ``points`` is."""
-    if len(points) < 20:
-        return points, slice(None)
-    order = np.lexsort(points.T)
-    points = points[order]
-    is_new, copies = np.ones(len(points), bool), np.empty_like(order)
-    is_new[1:] = (points[1:] != points[:-1]).any(axis=1)
-    copies[order] = is_new.cumsum() - 1
-    return points[is_new], copies

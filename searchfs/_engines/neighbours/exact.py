@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from searchfs._utils.arrays import Array, Floats, Ints
-from searchfs.jit import inlined, kernel
+from searchfs.jit import bare_kernel, inlined, kernel
 
 
 class Exact(NamedTuple):
@@ -31,6 +31,7 @@ class Query(NamedTuple):
     precision: float  # Its distances are off by this share of themselves,
     tree_noise: float  # and by one of these shares of the columns' magnitudes, for each column.
     brute_noise: float
+    asks_brute_force: bool  # Whether a tie there is settled by asking it, as one in a tree is.
     leaves_one_out: bool  # The scored rows are the training rows, and none is its own neighbour.
 
 
@@ -62,7 +63,7 @@ def measure(exact: Exact, scored: int, squared: bool, columns: Ints, rows: Array
         distances[place] = total
 
 
-@kernel
+@bare_kernel
 def choose_nearest(
     query: Query, targets: Floats, rows: Array, distances: Floats, noise: float, votes: Ints
 ) -> bool:
@@ -126,3 +127,16 @@ def count_votes(labels: Floats, chosen: Array, weights: Floats, votes: Floats) -
             for place in range(chosen.shape[2]):
                 label = np.uint64(labels[np.uint64(chosen[subset, row, place])])
                 votes[subset, row, label] += weights[subset, row, place] if len(weights) else 1.0
+
+
+@inlined
+def replace_furthest(distances: Floats, rows: Array, distance: float, row: int) -> None:
+    """In a heap with the furthest first. Of two children as far, the left one rises."""
+    at = 0
+    while 2 * at + 1 < len(rows):
+        child = 2 * at + 1
+        child += child + 1 < len(rows) and distances[child] < distances[child + 1]
+        if distances[child] <= distance:
+            break
+        distances[at], rows[at], at = distances[child], rows[child], child
+    distances[at], rows[at] = distance, row

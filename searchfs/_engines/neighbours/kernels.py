@@ -21,7 +21,7 @@ from searchfs._engines.neighbours.rough import (
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
 from searchfs.jit import kernel
 
-# A subset has no tie so far; has ties for the real model's tree; was searched beforehand; is to be refitted.
+# A subset has no tie so far; has ties for the real model; was searched beforehand; is to be refitted.
 SETTLED, TIED, SEARCHED, DECLINED = 0, 1, 2, 3
 
 
@@ -130,7 +130,7 @@ def nearest(
                         tile = tile_tags[place // ROWS * LANES + lane] & tile_mask
                         rows[count] = tile * ROWS + place % ROWS
                         count += 1
-                elif states[subset] == SETTLED:
+                elif states[subset] == SETTLED or not has_tree:
                     # The shortlist is too short. Passes over all rows pay only while they are few.
                     for other in range(n_train):
                         rows[count] = other
@@ -149,7 +149,7 @@ def nearest(
                         chosen[subset, row, place] = rows[place]
                 elif query.leaves_one_out:
                     tied[subset, row] = True
-                elif has_tree:
+                elif has_tree or query.asks_brute_force:
                     tied[subset, row], states[subset] = True, TIED
                 else:
                     states[subset] = DECLINED

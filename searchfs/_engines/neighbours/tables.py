@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from searchfs._engines.base import Fold
 from searchfs._engines.leave_one_out import MOST_RESCALING
 from searchfs._engines.neighbours.exact import Exact
-from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
+from searchfs._engines.neighbours.rough import LANES, ROWS, Rough, aligned
+from searchfs._engines.neighbours.scans import BLOCK
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._pipelines.cloning import clone
@@ -17,13 +18,14 @@ from searchfs._utils.arrays import Array, Floats
 
 LARGEST = 1e100
 BLOCK_VALUES = 2**15
+SAMPLED_ROWS = 200
 
 
 def build_tables(fold: Fold, power: int, least_rows: int) -> tuple[Exact, Rough]:
     fold.reserve((20 if _single_columns_differ(fold) else 12) * fold.n_columns * (fold.n_train + fold.n_test))
     train, test = np.ascontiguousarray(fold.read_train()), np.ascontiguousarray(fold.read_test())
     lows, highs = np.minimum(train.min(0), test.min(0)), np.maximum(train.max(0), test.max(0))
-    magnitudes, spans, centres = np.maximum(-lows, highs), highs - lows, train.mean(0)
+    magnitudes, spans, centres = np.maximum(-lows, highs), highs - lows, _centres(train)
     if magnitudes.max() > LARGEST or ((spans > 0) & (spans < 1 / LARGEST)).any():
         raise Unsupported("the squares of X's values are too large or too small")
     scale = 2.0**40 / float(spans.max() or 1)
@@ -63,8 +65,17 @@ def _single_columns_differ(fold: Fold) -> bool:
     return has_steps and gets_array and prepared.outputs is None and not prepared.may_be_sparse
 
 
+def _centres(train: Floats) -> Floats:
+    """Medians of a sample, so that most values of a column of counts are exactly at the centre."""
+    sample = np.sort(train[:: 1 + len(train) // SAMPLED_ROWS], axis=0)
+    return np.array(sample[len(sample) // 2])
+
+
 def _rough(values: Floats, centres: Floats, scale: float, length: int) -> Array:
-    rough = np.zeros((len(centres), length), np.float32)
+    # A scan's last block reads on beyond the column.
+    room = aligned(len(centres) * length + BLOCK)
+    room[:] = 0
+    rough = room[:-BLOCK].reshape(len(centres), length)
     # A few rows at a time, since transposing is slow outside the cache.
     step = max(BLOCK_VALUES // len(centres), LANES)
     for start in range(0, len(values), step):

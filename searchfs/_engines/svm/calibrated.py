@@ -1,13 +1,13 @@
 """``CalibratedClassifierCV`` around ``SVC`` or ``LinearSVC``, with Platt's sigmoid."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.special import expit
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC, LinearSVC
 
-from searchfs._core.batch import Batch
+from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Engine, Fold, Limits
 from searchfs._engines.options import is_count, is_flag, is_n_jobs
 from searchfs._engines.svm.engine import KernelSVM, LinearSVM
@@ -46,6 +46,7 @@ class CalibratedSVM(Engine):
         rows = Rows.of(fold, n_splits + 1)
         if np.bincount(rows.y).min() < n_splits:
             raise Unsupported("a class has fewer rows than the calibration has folds")
+        self._has_coef = getattr(inner, "kernel", "linear") == "linear"
         self._y, self._weights = rows.y, rows.weights
         # An ensemble's machines score the fold's rows too. Otherwise one that has all the training rows does.
         self._whole = None if model.ensemble else machine(inner, rows)
@@ -80,13 +81,37 @@ class CalibratedSVM(Engine):
     def respond(self, batch: Batch) -> Array:
         parts = [(machine.decision_function(batch), rows) for machine, rows in self._splits]
         if self._whole is None:
-            members = [
-                self._calibrate(one[:, :, : len(rows)], one[:, :, len(rows) :], rows) for one, rows in parts
-            ]
-            shares: Floats = np.mean(members, axis=0)
-        else:
+            return self._response(parts, [scores[:, :, len(rows) :] for scores, rows in parts])
+        return self._response(parts, [self._whole.decision_function(batch)])
+
+    def importances(self, columns: Subset) -> Floats | None:
+        coefs = [coef for machine in self._members if (coef := machine.coef(columns)) is not None]
+        return np.linalg.norm(np.vstack(coefs), axis=0) if len(coefs) == len(self._members) else None
+
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Array | None:
+        if self._has_coef:
+            return None
+        places, order, _ = self.fold.shuffle
+        rows, machines = self.fold.read_train(places), cast(list[KernelMachine], self._members)
+        return self._response(
+            [(machine.decision_function(Batch([columns])), held_out) for machine, held_out in self._splits],
+            [machine.scores(machine.shuffled_outputs(columns, groups, rows, order)) for machine in machines],
+        )
+
+    @property
+    def _members(self) -> list[KernelMachine | LinearMachine]:
+        """The machines that score new rows."""
+        return [machine for machine, _ in self._splits] if self._whole is None else [self._whole]
+
+    def _response(self, parts: list[tuple[Floats, Ints]], scores: list[Floats]) -> Floats:
+        """From each split's scores, which begin with those of its held-out rows, and each member's."""
+        if self._whole is not None:
             held_out, rows = (np.concatenate(side, axis=-1) for side in zip(*parts, strict=True))
-            shares = self._calibrate(held_out, self._whole.decision_function(batch), rows)
+            parts = [(held_out, rows)]
+        members = zip(parts, scores, strict=True)
+        shares: Floats = np.mean(
+            [self._calibrate(known[:, :, : len(rows)], new, rows) for (known, rows), new in members], axis=0
+        )
         if self.response == PREDICT:
             return np.where(np.isnan(shares).any(axis=1), np.nan, shares.argmax(axis=1))
         return shares.transpose(0, 2, 1)

@@ -53,7 +53,7 @@ class KernelSVM(Engine):
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        self._machine = KernelMachine(model, Rows.of(fold))
+        self._machine, self._has_coef = KernelMachine(model, Rows.of(fold)), model.kernel == "linear"
 
     @classmethod
     def check_options(cls, model: Any) -> None:
@@ -69,9 +69,24 @@ class KernelSVM(Engine):
         return self._machine.seconds(size) + SCORING_SECONDS * self.fold.n_test
 
     def respond(self, batch: Batch) -> Array:
+        return self._response(self._machine.outputs(batch))
+
+    def importances(self, columns: Subset) -> Floats | None:
+        coef = self._machine.coef(columns)
+        return None if coef is None else np.linalg.norm(coef, axis=0)
+
+    def respond_shuffled(self, columns: Subset, groups: Batch) -> Array | None:
+        if self._has_coef:
+            return None
+        places, order, _ = self.fold.shuffle
+        return self._response(
+            self._machine.shuffled_outputs(columns, groups, self.fold.read_train(places), order)
+        )
+
+    def _response(self, outputs: Floats) -> Floats:
         if self.response == PREDICT:
-            return self._machine.predict(batch)
-        scores = self._machine.decision_function(batch)
+            return self._machine.predictions(outputs)
+        scores = self._machine.scores(outputs)
         return scores[:, 0] if scores.shape[1] == 1 else scores.transpose(0, 2, 1)
 
 

@@ -1,17 +1,20 @@
 """What ``SVC`` and ``SVR`` compute: one machine for regression, or one for each pair of classes."""
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from searchfs._core.batch import Batch
+from searchfs._core.batch import Batch, Subset
 from searchfs._engines.classifiers.class_weights import class_weights
 from searchfs._engines.svm.decomposition import MOST_STEPS, Workspace, fit
 from searchfs._engines.svm.kernel_sums import BLOCK, KERNELS, LINEAR, POLY, RBF, SIGMOID
 from searchfs._engines.svm.points import gather, merge_equal_rows
 from searchfs._engines.svm.rows import Rows
+from searchfs._engines.svm.shuffled import add_shuffled_sums
+from searchfs._engines.svm.smo import COEF
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._utils.arrays import Array, Floats, Ints
 
@@ -78,44 +81,75 @@ class KernelMachine:
 
     def outputs(self, batch: Batch) -> Floats:
         """Subsets x machines x scored rows. A pair's output is positive for its first class."""
-        n_rows, n_scored, widest = self._most_rows, len(self._scored), max(batch.sizes)
-        is_convex = self._kind != SIGMOID
+        sums = np.zeros((len(batch), len(self._tasks), _padded(len(self._scored))), np.float32)
+        intercepts = np.full((len(batch), len(self._tasks)), np.nan)
+        for cell, intercept, _, _ in self._fits(batch, self._scored, sums):
+            intercepts[cell] = intercept
+        return self._finished(sums[:, :, : len(self._scored)], intercepts)
+
+    def shuffled_outputs(self, subset: Subset, groups: Batch, rows: Floats, order: Ints) -> Floats:
+        """Like ``outputs``, for ``rows`` with each group of columns in turn taken from those in ``order``."""
+        columns, (_, members, offsets) = np.array(subset, np.intp), groups.packed
+        table = np.ascontiguousarray((rows - self._means if self._kind in (RBF, LINEAR) else rows).T)
+        points, shuffled = _points(len(rows), len(subset)), _points(len(rows), len(subset))
+        gather(table, columns, np.arange(len(rows)), self._scale(columns), points)
+        gather(table, columns, order, self._scale(columns), shuffled)
+        sums = np.zeros((len(self._tasks), len(groups), _padded(len(rows))), np.float32)
+        intercepts, members = np.full((1, len(self._tasks)), np.nan), columns.searchsorted(members)
+        for number, (intercept, sources, coefs) in enumerate(self._machines(subset)):
+            add_shuffled_sums(self._kernel, sources, coefs, points, shuffled, members, offsets, sums[number])
+            intercepts[0, number] = intercept
+        return self._finished(sums.transpose(1, 0, 2)[:, :, : len(rows)], intercepts)
+
+    def coef(self, subset: Subset) -> Floats | None:
+        """Machines x columns, of the linear kernel."""
+        if self._kind != LINEAR:
+            return None
+        coef = [coefs @ sources for _, sources, coefs in self._machines(subset)]
+        return np.array(coef, np.float64) if len(coef) == len(self._tasks) else None
+
+    def _machines(self, subset: Subset) -> Iterator[tuple[float, Array, Array]]:
+        """The intercept, sources and coefs of each, until one fails."""
+        no_sums = np.empty((1, len(self._tasks), 0), np.float32)
+        for _, intercept, work, count in self._fits(Batch([subset]), self._scored[:0], no_sums):
+            n_sources = min(np.count_nonzero(work.duals[COEF, :count]), 1 if self._kind == LINEAR else count)
+            yield intercept, work.sources[:n_sources], work.factors[:n_sources]
+
+    def _fits(
+        self, batch: Batch, scored: Ints, sums: Array
+    ) -> Iterator[tuple[tuple[int, int], float, Workspace, int]]:
+        """For each subset and machine that fits: those two, the intercept, the work and its count of rows."""
+        n_rows, widest, is_convex = self._most_rows, max(batch.sizes), self._kind != SIGMOID
         work = _workspace(n_rows, widest, LARGEST_SET if is_convex else n_rows)
-        scored, distinct = _points(n_scored, widest), np.empty(n_rows, np.intp)
+        points, distinct = _points(len(scored), widest), np.empty(n_rows, np.intp)
         hashes, places = np.empty(n_rows, np.uint64), np.empty(2 << n_rows.bit_length(), np.intp)
         merging = is_convex, hashes, places, distinct, work.duals, work.state
         table, bits = self._table, self._table.view(np.uint64)
-        sums = np.zeros((len(batch), len(self._tasks), _padded(n_scored)), np.float32)
-        intercepts = np.full((len(batch), len(self._tasks), 1), np.nan)
         for place, subset in enumerate(batch):
             columns, size = np.array(subset, np.intp), len(subset)
             if math.isnan(scale := self._scale(columns)):
                 continue
-            gather(table, columns, self._scored, scale, scored)
+            gather(table, columns, scored, scale, points)
             for number, task in enumerate(self._tasks):
                 count = merge_equal_rows(bits, columns, task.rows, task.targets, task.bounds, *merging)
                 gather(table, columns, distinct[:count], scale, work.points)
                 at_once = not is_convex or count <= min(AT_ONCE + AT_ONCE_FOR_A_COLUMN * size, LARGEST_SET)
-                intercept = intercepts[place, number, 0] = fit(
-                    self._kernel,
-                    size,
-                    count,
-                    *self._stopping,
-                    at_once,
-                    work,
-                    scored,
-                    n_scored,
-                    sums[place, number],
-                )
+                scoring = points, len(scored), sums[place, number]
+                intercept = fit(self._kernel, size, count, *self._stopping, at_once, work, *scoring)
                 if math.isnan(intercept):
                     break
+                yield (place, number), intercept, work, count
+
+    def _finished(self, sums: Array, intercepts: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
-            outputs = sums[:, :, :n_scored] + (intercepts + self._offset)
+            outputs = sums + (intercepts[:, :, np.newaxis] + self._offset)
         return np.where(np.isfinite(outputs), outputs, np.nan)
 
     def decision_function(self, batch: Batch) -> Floats:
-        """Subsets x scores x scored rows."""
-        outputs = self.outputs(batch)
+        return self.scores(self.outputs(batch))
+
+    def scores(self, outputs: Floats) -> Floats:
+        """Subsets x scores x rows."""
         if self.n_classes == 2:
             return -outputs
         if self._model.decision_function_shape == "ovo":
@@ -125,13 +159,12 @@ class KernelMachine:
         scores += leads / (3 * (np.abs(leads) + 1))
         return scores
 
-    def predict(self, batch: Batch) -> Floats:
+    def predictions(self, outputs: Floats) -> Floats:
         if not self.n_classes:
-            return self.outputs(batch)[:, 0]
+            return outputs[:, 0]
         if self._model.break_ties and self.n_classes > 2:
-            outputs = votes = self.decision_function(batch)
+            outputs = votes = self.scores(outputs)
         else:
-            outputs = self.outputs(batch)
             votes = self._by_class(outputs > 0, outputs <= 0)
         return np.where(np.isnan(outputs).any(axis=1), np.nan, votes.argmax(axis=1))
 

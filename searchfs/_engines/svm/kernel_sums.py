@@ -43,7 +43,7 @@ def add_kernel_sums(
     points: Array, n_points: int, sums: Array, start: Index,
 ) -> None:  # fmt: skip
     """Add to ``sums``, from ``start`` on, each point's kernel with the first sources times their coefs."""
-    kind, coef0, degree = kernel
+    kind = kernel[0]
     zero = spread(np.float32(0))
     for block in range((n_points + BLOCK - 1) // BLOCK):
         first, place = block * points.shape[1] * BLOCK, start + block * BLOCK
@@ -51,22 +51,30 @@ def add_kernel_sums(
             values = zero, zero
             if kind == RBF:
                 for column in range(size):
-                    apart = subtract(_load_block(points, first + column * BLOCK), sources[source, column])
+                    apart = subtract(load_block(points, first + column * BLOCK), sources[source, column])
                     values = multiply_add(apart, apart, values)
             else:
                 for column in range(size):
-                    along = _load_block(points, first + column * BLOCK)
+                    along = load_block(points, first + column * BLOCK)
                     values = multiply_add(along, sources[source, column], values)
-            if kind == RBF:
-                values = _half_to_the(values)
-            elif kind == POLY:
-                base = values = add(values, coef0)
-                for _ in range(degree - 1):
-                    values = multiply(values, base)
-            elif kind == SIGMOID:
-                a, b = _half_to_the(greater(multiply(add(values, coef0), TWICE_LOG2_E), -FURTHEST))
-                values = _tanh(a), _tanh(b)
-            store(sums, place, multiply_add(values, coefs[source], _load_block(sums, place)))
+            values = kernel_values(kernel, values)
+            store(sums, place, multiply_add(values, coefs[source], load_block(sums, place)))
+
+
+@inlined
+def kernel_values(kernel: Kernel, values: Tile) -> Tile:
+    """From squared distances for RBF, and else from products."""
+    kind, coef0, degree = kernel
+    if kind == RBF:
+        values = _half_to_the(values)
+    elif kind == POLY:
+        base = values = add(values, coef0)
+        for _ in range(degree - 1):
+            values = multiply(values, base)
+    elif kind == SIGMOID:
+        a, b = _half_to_the(greater(multiply(add(values, coef0), TWICE_LOG2_E), -FURTHEST))
+        values = _tanh(a), _tanh(b)
+    return values
 
 
 @inlined
@@ -81,7 +89,7 @@ def own_kernel(kernel: Kernel, squared_norm: float) -> float:
 
 
 @inlined
-def _load_block(array: Array, at: Index) -> Tile:
+def load_block(array: Array, at: Index) -> Tile:
     return load(array, at), load(array, at + LANES)
 
 
