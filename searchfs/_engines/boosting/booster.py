@@ -11,12 +11,15 @@ import numpy as np
 from searchfs._core.batch import Batch, Subset
 from searchfs._engines.base import Fold
 from searchfs._engines.boosting.binning import Binned, Binning, bin_fold
-from searchfs._engines.boosting.rounds import ENDED, GOING, boost, lay_out
+from searchfs._engines.boosting.rounds import ENDED, GOING, boost
 from searchfs._engines.boosting.state import (
     ANY_ORDER,
     FIT,
+    FROM_SUMS,
     LANES,
     LOGISTIC,
+    MOST_BINS,
+    NEWTON_STEP,
     RESTORE_BEST,
     SOFTMAX,
     TWEEDIE,
@@ -131,7 +134,9 @@ class Booster:
         )
         rows, tree = allocate(sample, rules, size, width)
         fit = np.zeros(1, FIT)[0]
-        fit["huber_threshold"] = rules.shape
+        fit["huber_threshold"], fit["merges"] = rules.shape, merges
+        levels = np.empty(MOST_BINS, np.intp) if binned.columns["is_category"].any() else None
+        rare = bool(rules.patience or rules.leaf_rule not in (FROM_SUMS, NEWTON_STEP)) or None
         length = max(int(CALL_SECONDS * self._likely_rounds / self.seconds(size)), 1)
         scores = rows.best_scores if rules.patience and rules.stop_rule == RESTORE_BEST else rows.scores
         scored = rows.places[len(sample.weights) :]
@@ -139,9 +144,9 @@ class Booster:
             fit["per_tree"], fit["per_level"], fit["per_node"] = (
                 self.draws(len(subset)) if len(subset) else (0, 0, 0)
             )
-            lay_out(sample, subset, merges, rows, tree, fit)
-            first = 0
-            while (status := boost(sample, record, rows, tree, fit, first, first + length)) == GOING:
+            first, status = 0, GOING
+            while status == GOING:
+                status = boost(sample, subset, record, rows, tree, fit, first, first + length, levels, rare)
                 first += length
             yield scores.take(scored, axis=1) if status == ENDED else np.array(np.nan), tree.importances
 

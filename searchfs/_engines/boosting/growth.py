@@ -59,7 +59,7 @@ def _may_split(leaf: Record, rules: Record) -> bool:
 
 
 @inlined
-def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
+def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record, levels: Array | None) -> bool:
     """Whether the leaf has a split that is worth making."""
     hessian = leaf.total & HESSIANS
     least = max(fit.min_hessian, LEAST_SHARE * hessian, 1.0)
@@ -83,19 +83,10 @@ def _find_split(tree: Tree, leaf: Record, fit: Record, rules: Record) -> bool:
     for at in range(fit.per_node):
         place = drawn[at]
         column, start, stop = tree.columns[place], spans[place, 0], spans[place, 1]
-        if column.is_category:
+        if levels is not None and column.is_category:
             sides, keys = tree.sides[leaf.slot], merits[0, start:]
             if try_levels(
-                leaf,
-                fit,
-                rules,
-                column.n_bins,
-                least,
-                totals[start:],
-                counts[start:],
-                keys,
-                tree.levels,
-                sides,
+                leaf, fit, rules, column.n_bins, least, totals[start:], counts[start:], keys, levels, sides
             ):
                 leaf.column = place
                 if rules.ties == GAPS_WITH_MOST and not column.learns_gaps:
@@ -207,7 +198,7 @@ def _take_next(leaves: Array, waiting: Array, n_waiting: int, order: int) -> int
 
 
 @inlined
-def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> int:
+def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int, levels: Array | None) -> int:
     """Write ``leaf_of``, which starts as zeros, and the leaves' values. Returns the number of leaves."""
     leaves, waiting, free = tree.leaves, tree.queue[0], tree.queue[1]
     for place in range(fit.n_columns):
@@ -233,7 +224,7 @@ def grow(tree: Tree, fit: Record, rules: Record, total: int, n_in_bag: int) -> i
         for side in range(2):
             number = small if side else large
             leaf = leaves[number]
-            if _may_split(leaf, rules) and _find_split(tree, leaf, fit, rules):
+            if _may_split(leaf, rules) and _find_split(tree, leaf, fit, rules, levels):
                 waiting[n_waiting] = number
                 n_waiting += 1
             else:

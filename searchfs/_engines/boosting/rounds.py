@@ -1,4 +1,4 @@
-"""The two kernels that Python calls: laying out a subset's rows, and boosting."""
+"""The kernel that Python calls: laying out a subset's rows, and boosting."""
 
 import math
 
@@ -43,10 +43,10 @@ def _sort(codes: Array, given: Array, ordered: Array, starts: Array) -> None:
         starts[codes[row]] += 1
 
 
-@bare_kernel
-def lay_out(sample: Sample, subset: Ints, merges: bool, rows: Rows, tree: Tree, fit: Record) -> None:
+@inlined
+def _lay_out(sample: Sample, subset: Ints, rows: Rows, tree: Tree, fit: Record) -> None:
     """Rows with equal bins get equal scores, so one with their weight and mean target can stand for them."""
-    n_train, n_all, start = sample.n_train, len(rows.places), 0
+    n_train, n_all, merges, start = sample.n_train, len(rows.places), fit.merges, 0
     for at in range(len(subset)):
         tree.columns[at] = sample.columns[subset[at]]
         tree.columns[at].start = start
@@ -58,7 +58,7 @@ def lay_out(sample: Sample, subset: Ints, merges: bool, rows: Rows, tree: Tree, 
     for at in range(len(subset) if merges else 0):
         for part in range(2):
             first, stop = (n_train, n_all) if part else (0, n_train)
-            _sort(sample.codes[subset[at]], order[first:stop], spare[first:stop], tree.levels)
+            _sort(sample.codes[subset[at]], order[first:stop], spare[first:stop], tree.starts)
         order, spare = spare, order
     place = -1
     for at in range(n_all):
@@ -132,12 +132,21 @@ def _should_stop(rules: Record, fit: Record, history: Array, n_done: int) -> boo
 
 
 @bare_kernel
-def boost(sample: Sample, rules: Record, rows: Rows, tree: Tree, fit: Record, first: int, stop: int) -> int:
-    """Do the rounds from ``first`` up to ``stop``. The one after the last only ends the fit."""
+def boost(
+    sample: Sample, subset: Ints, rules: Record, rows: Rows, tree: Tree, fit: Record, first: int, stop: int,
+    levels: Array | None, rare: bool | None,
+) -> int:  # fmt: skip
+    """Do the rounds from ``first`` up to ``stop``. The one after the last only ends the fit.
+
+    Numba leaves out the branches that a None rules out. So ``levels``, room to sort a category in, is None
+    without categories, and ``rare`` is None without early stopping or leaves that are fitted to residuals.
+    """
+    if not first:
+        _lay_out(sample, subset, rows, tree, fit)
     n_train, n_in_bag, weights = fit.n_train, sample.n_train, rows.weights
     gradients, hessians, leaf_of = rows.gradients, rows.hessians, tree.leaf_of
     for n_done in range(first, stop):
-        if rules.patience:
+        if rare is not None and rules.patience:
             rows.history[n_done] = stopping_loss(
                 rules, fit, sample.n_train, rows.places, rows.scores, sample.targets, sample.weights
             )
@@ -149,7 +158,7 @@ def boost(sample: Sample, rules: Record, rows: Rows, tree: Tree, fit: Record, fi
                 return ENDED
         if n_done == rules.n_rounds:
             return ENDED
-        if rules.leaf_rule == HUBER_STEP:
+        if rare is not None and rules.leaf_rule == HUBER_STEP:
             fit.huber_threshold = huber_threshold(
                 rules.shape, rows.scores[0], rows.targets[0], sample.weights, gradients[:n_train], hessians
             )
@@ -173,10 +182,10 @@ def boost(sample: Sample, rules: Record, rows: Rows, tree: Tree, fit: Record, fi
             fit.l1, fit.l2 = rules.l1 / gradient_unit, rules.l2 / hessian_unit
             fit.min_hessian, fit.min_gain = rules.min_hessian / hessian_unit, rules.min_gain / fit.gain_unit
             fit.max_step, fit.curvature = rules.max_step / fit.value_unit, not rules.linear_gain
-            leaves = tree.leaves[: grow(tree, fit, rules, total, n_in_bag)]
+            leaves = tree.leaves[: grow(tree, fit, rules, total, n_in_bag, levels)]
             if rules.leaf_rule == NEWTON_STEP:
                 take_newton_steps(leaves, leaf_of[:n_train], hessians, hessian_unit)
-            elif rules.leaf_rule != FROM_SUMS:
+            elif rare is not None and rules.leaf_rule != FROM_SUMS:
                 fit_residuals(rules, fit, leaves, leaf_of, scores, targets, weights, gradients, hessians)
             steps = gradients
             for number in range(len(leaves)):

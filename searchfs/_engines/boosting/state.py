@@ -102,6 +102,7 @@ LEAF = _record(
 FIT = _record(
     # Of the subset. Rows are counted after merging.
     n_columns=int, n_train=int, n_rows=int, per_tree=int, per_level=int, per_node=int, best_round=int,
+    merges=bool,
     # Of the tree, in its units.
     key=np.uint64, l1=float, l2=float, min_hessian=float, min_gain=float, max_step=float, gain_unit=float,
     value_unit=float, hessian_unit=float, curvature=float, huber_threshold=float,
@@ -151,7 +152,7 @@ class Tree(NamedTuple):
     sides: Array  # By slot, the levels that go left.
     bins: Array  # A histogram being filled, and else zeros.
     merits: Array  # Of thresholds, or of levels.
-    levels: Array
+    starts: Array  # Of each bin, while rows are sorted.
     importances: Array  # By column, the number of splits and their gain.
 
 
@@ -201,7 +202,7 @@ def allocate(sample: Sample, rules: Rules, n_columns: int, width: int) -> tuple[
         sides=np.empty((n_slots, MOST_BINS), np.uint8),
         bins=np.zeros(width, np.int64),
         merits=singles(2, width),
-        levels=np.empty(MOST_BINS, np.intp),
+        starts=np.empty(MOST_BINS, np.intp),
         importances=np.zeros((n_columns, 2)),
     )
     return rows, tree
