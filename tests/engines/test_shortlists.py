@@ -14,8 +14,10 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import searchfs
+from searchfs._core.batch import Batch
 from searchfs._engines.shortlists.families import Family, family_of
 from searchfs._engines.shortlists.sample import screening_problem
+from searchfs._engines.shortlists.screens import Screens
 from searchfs._evaluation.problem import make_problem
 from searchfs._evaluation.refit import Fitter
 from searchfs.constraints import AtMost
@@ -55,6 +57,27 @@ def test_a_linear_model_is_not_offered_what_only_trees_can_use():
     assert result.columns == (15,)
     assert n_screened_out(result) >= 15
     assert_true_losses(result, X, y, "neg_mean_squared_error")
+
+
+def test_a_kernel_model_is_offered_a_smooth_shape_before_steps_that_suit_trees():
+    steps = (np.abs(X[:, :6]) % 0.8 > 0.4).sum(axis=1)
+    y = 1.5 * steps + 0.6 * X[:, 15] ** 2
+    plain = searchfs.search(SVR(gamma=0.2), X, y, "sfs", n_features=1, cv=3, engine="refit")
+    assert raced(SVR(gamma=0.2), y, n_features=1).columns == plain.columns == (15,)
+
+
+def test_the_kernel_screen_takes_gaps_constants_and_rows_without_weight():
+    table = np.where(X[::-1] > 1.9, np.nan, X) * np.geomspace(1e-20, 1e20, 20)
+    table[:, 0], table[:, 1] = 7, np.nan
+    weights = np.arange(len(X)) % 2
+    y = np.where(weights, np.sin(2 * X[:, 3]), 9 * X[:, 4])
+    problem = make_problem(
+        TREE, table, y, sample_weight=weights, evaluator=searchfs.CrossValidation(), seed=0
+    )
+    losses = Screens(problem, (), 1).smooth.losses(Batch([(3,), (3, 4, 5), (4,), (0,), (1,)])).mean(axis=1)
+    assert losses[0] < 0.1 * np.var(y[1::2])
+    assert losses[0] < losses[1] < losses[2]
+    np.testing.assert_allclose(losses[2:], np.var(y[1::2]), rtol=0.1)
 
 
 class OwnModel(RegressorMixin, BaseEstimator):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from searchfs._core.batch import Batch, Subset
-from searchfs._engines.base import Engine, Fold, Takes
+from searchfs._engines.base import Engine, Fold
 from searchfs._engines.boosting.binning import Binned
 from searchfs._engines.boosting.booster import Booster, bin_for_screening, few_rounds
+from searchfs._engines.shortlists.least_squares import LeastSquaresScreen
 from searchfs._utils.arrays import Array, Floats
 
 WHOLE_ROUNDS, RESIDUAL_ROUNDS = 12, 3
@@ -17,30 +18,17 @@ ROWS_FOR_A_LEAF_ROW, SMALLEST_LEAF, LARGEST_LEAF = 12, 3, 20
 MOST_SHUFFLED_CODES = 2**23
 
 
-class CoarseBooster(Engine):
+class CoarseBooster(LeastSquaresScreen):
     """Boosts each subset from the start."""
-
-    name = "shortlist"
-    takes = Takes(gaps=True, categories=True)
-    exact = False
 
     def __init__(self, model: Any, fold: Fold) -> None:
         super().__init__(model, fold)
-        self.binned, y = bin_for_screening(fold), fold.y_train
-        # The first of two classes is what the second leaves.
-        classes = np.arange(fold.n_classes == 2, fold.n_classes)
-        targets = y[:, np.newaxis] == classes if fold.n_classes else y[:, np.newaxis]
-        # The kernels count in float32, whatever the target's unit.
-        self._mean = np.average(targets, axis=0, weights=fold.weights)
-        self._unit = np.abs(targets - self._mean).max() or 1.0
-        self.targets = (targets - self._mean) / self._unit
+        self.binned = bin_for_screening(fold)
         self._whole = self.booster(self.binned, self.targets, WHOLE_ROUNDS)
 
     def booster(self, binned: Binned, targets: Floats, n_rounds: int) -> Booster:
-        weights = self.fold.weights
-        weights = None if weights is None else weights / weights.mean()
         min_leaf = min(max(binned.n_train // ROWS_FOR_A_LEAF_ROW, SMALLEST_LEAF), LARGEST_LEAF)
-        return few_rounds(binned, targets, weights, n_rounds=n_rounds, min_leaf=min_leaf)
+        return few_rounds(binned, targets, self.weights, n_rounds=n_rounds, min_leaf=min_leaf)
 
     def scores_at(self, columns: Subset, codes: Array) -> Floats:
         """Of the booster on ``columns``, for the rows of ``codes``, which is those columns x rows."""
@@ -55,14 +43,6 @@ class CoarseBooster(Engine):
         )
         scores: Floats = replace(self._whole, binned=own).scores(Batch([tuple(range(len(columns)))]))[0]
         return scores
-
-    def outputs(self, scores: Floats) -> Array:
-        """Predictions or probabilities, from subsets x rows x outputs."""
-        values = scores * self._unit + self._mean
-        if not self.fold.n_classes:
-            return np.asarray(values[:, :, 0])
-        values = values.clip(0, 1)
-        return np.concatenate([1 - values, values], axis=2) if self.fold.n_classes == 2 else values
 
     def seconds(self, batch: Batch, size: int) -> float:
         return self._whole.seconds(size)

@@ -82,18 +82,22 @@ class Shortlisted(Layer):
         screens, n_finalists = self._screens, _n_finalists(count)
         if self._family is Family.LINEAR:
             return _rung(screens.linear, n_finalists, is_last=True)
-        first = self._suited(screens.residual)
-        if first is None:
+        if screens.residual is None:
             return _rung(screens.coarse_copy, n_finalists, is_last=True)
+        if self._family is Family.OTHER:
+            # Such a model may see only part of what trees see, or more.
+            first = _rung(screens.residual_and_linear, 4 * n_finalists)
+            return first + _rung(screens.coarse_and_smooth, n_finalists, is_last=True)
         if self._is_own_kind:
-            return _rung(first, 2 * n_finalists) + _rung(screens.coarse_copy, n_finalists - 1, is_last=True)
-        return _rung(first, 3 * n_finalists) + _rung(self._suited(screens.coarse), n_finalists, is_last=True)
+            first = _rung(screens.residual, 2 * n_finalists)
+            return first + _rung(screens.coarse_copy, n_finalists - 1, is_last=True)
+        return _rung(screens.residual, 3 * n_finalists) + _rung(screens.coarse, n_finalists, is_last=True)
 
     def _for_removals(self, count: int) -> list[Rung]:
         screens = self._screens
         if self._family is Family.OTHER:
-            # A feature may harm such a model, where the screens only ignore it.
-            return _rung(self._suited(screens.shuffled), max(count // 2, 2 * N_FINALISTS))
+            # A feature may harm such a model, where these screens only ignore it.
+            return _rung(screens.shuffled_and_linear, max(count // 2, 2 * N_FINALISTS))
         screen = screens.linear if self._family is Family.LINEAR else screens.shuffled or screens.coarse_copy
         return _rung(screen, _n_finalists(count) - self._is_own_kind, is_last=True)
 
@@ -104,10 +108,6 @@ class Shortlisted(Layer):
         screens = self._screens
         screen = screens.linear if self._family is Family.LINEAR else screens.coarse or screens.coarse_copy
         return _rung(screen, max(count // 2, 2 * N_FINALISTS))
-
-    def _suited(self, boosted: Objective | None) -> Objective | None:
-        """A model of no known family may see only part of what trees see."""
-        return self._screens.with_linear(boosted) if boosted and self._family is Family.OTHER else boosted
 
     @cached_property
     def _screens(self) -> "Screens":

@@ -21,6 +21,7 @@ from searchfs._engines.shortlists.sample import (
     linear_model,
     screening_problem,
 )
+from searchfs._engines.shortlists.smooth import KernelRidge
 from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.prepared import PreparedFold, prepare
 from searchfs._evaluation.problem import Problem
@@ -65,17 +66,15 @@ class Blend(Layer):
         yield len(batch)
 
 
+def _blend(first: Objective | None, second: Objective | None) -> Objective | None:
+    return Blend(first, second) if first and second else first
+
+
 class Screens:
     """A screen that does not apply is None."""
 
     def __init__(self, problem: Problem, own_engines: Sequence[Engine], n_threads: int) -> None:
         self._problem, self._own_engines, self._n_threads = problem, own_engines, n_threads
-        self._derived: dict[Objective, Objective] = {}
-
-    def with_linear(self, screen: Objective) -> Objective:
-        if screen not in self._derived:
-            self._derived[screen] = screen if self.linear is None else Blend(screen, self.linear)
-        return self._derived[screen]
 
     @cached_property
     def coarse_copy(self) -> Objective | None:
@@ -90,6 +89,11 @@ class Screens:
         return Screen(engines, self._n_threads) if engines else None
 
     @cached_property
+    def smooth(self) -> Objective | None:
+        engines = self._engines(KernelRidge)
+        return Screen(engines, self._n_threads) if engines else None
+
+    @cached_property
     def coarse(self) -> Objective | None:
         return self._of_boosters(lambda booster: booster)
 
@@ -100,6 +104,18 @@ class Screens:
     @cached_property
     def shuffled(self) -> Objective | None:
         return self._of_boosters(ShuffledBooster)
+
+    @cached_property
+    def residual_and_linear(self) -> Objective | None:
+        return _blend(self.residual, self.linear)
+
+    @cached_property
+    def shuffled_and_linear(self) -> Objective | None:
+        return _blend(self.shuffled, self.linear)
+
+    @cached_property
+    def coarse_and_smooth(self) -> Objective | None:
+        return _blend(self.coarse, self.smooth)
 
     def _of_boosters(self, make: Callable[[Any], Engine]) -> Objective | None:
         return Screen(list(map(make, self._boosters)), self._n_threads) if self._boosters else None
