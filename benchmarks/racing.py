@@ -15,7 +15,12 @@ from common import header, load, row
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score, train_test_split
@@ -33,7 +38,9 @@ MODELS = {
     "lightgbm": (LGBMClassifier(n_jobs=1, verbose=-1), LGBMRegressor(n_jobs=1, verbose=-1)),
     "xgboost": (XGBClassifier(n_jobs=1), None),
     "hist": (HistGradientBoostingClassifier(), None),
-    "forest": (RandomForestClassifier(), RandomForestRegressor()),
+    "gradient": (GradientBoostingClassifier(), None),
+    "forest": (RandomForestClassifier(random_state=0), RandomForestRegressor(random_state=0)),
+    "three-trees": (RandomForestClassifier(3, random_state=0), None),
     "small-forest": (RandomForestClassifier(20), RandomForestRegressor(20)),
     "svm": (make_pipeline(StandardScaler(), SVC()), make_pipeline(StandardScaler(), SVR())),
     "knn": (make_pipeline(StandardScaler(), KNeighborsClassifier()), None),
@@ -48,6 +55,7 @@ SPEED = {
     "lightgbm-sbs": ("lightgbm", "spambase", 1_500, "sbs", {"n_features": 10}),
     "xgboost": ("xgboost", "spambase", 3_000, "sfs", {"n_features": 10}),
     "hist": ("hist", "spambase", 3_000, "sfs", {"n_features": 10}),
+    "gradient": ("gradient", "spambase", 3_000, "sfs", {"n_features": 10}),
     "svm": ("svm", "spambase", 1_500, "sfs", {"n_features": 5} | REFIT),
     "small-forest": ("small-forest", "spambase", 1_500, "sfs", {"n_features": 5} | REFIT),
     "bayesian-ridge": ("bayesian-ridge", "communities_crime", 1_400, "sfs", {"n_features": 10}),
@@ -58,10 +66,13 @@ DEFAULT = {
     "lightgbm-small": ("lightgbm", "sonar", 150),
     "xgboost": ("xgboost", "spambase", 3_000),
     "hist": ("hist", "spambase", 3_000),
+    "gradient": ("gradient", "spambase", 3_000),
     "forest": ("forest", "spambase", 3_000),
     "lightgbm-tall": ("lightgbm", "generated", 100_000),
-    "forest-tall": ("small-forest", "generated", 100_000),
+    "three-trees-tall": ("three-trees", "generated", 100_000),
 }
+# Only by name: one plain cross-validation takes minutes.
+LONG = {"forest-tall": ("forest", "generated", 100_000)}
 CHOICES = ("lightgbm", "svm", "bayesian-ridge")
 CHOICE_DATA, CHOICE_SEEDS = ("spambase", "ionosphere", "ames", "chicago"), (1, 2)
 
@@ -162,7 +173,8 @@ def default(jobs):
         "All columns",
     )
     for job in jobs or DEFAULT:
-        model, scoring, parts = task(*DEFAULT[job])
+        name, data, n_rows = (DEFAULT | LONG)[job]
+        model, scoring, parts = task(name, data, n_rows)
         X, X_new, y, y_new = parts
         ours, result = timed_search(model, X, y)
         # One of five folds, scaled.
@@ -176,7 +188,7 @@ def default(jobs):
         )
         row(
             job,
-            f"{DEFAULT[job][1]} {X.shape}",
+            f"{data} {X.shape}",
             f"{ours:.1f} s",
             f"{ours / plain:.1f}",
             result.n_evals,
