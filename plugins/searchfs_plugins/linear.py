@@ -30,7 +30,7 @@ def _non_zero(weights: Floats) -> pd.DataFrame:
     return pd.DataFrame({"score": weights, "keep": weights > 0})
 
 
-def _entries(numbers: Design, y: Floats) -> Floats:
+def _entries(numbers: Design, y: Floats, n_steps: int) -> Floats:
     """The greatest penalty at which each column has a weight, and its correlation with the residual there."""
     matrix, used = numbers.matrix, np.arange(len(numbers.owner))
     products = matrix.T @ y
@@ -38,9 +38,9 @@ def _entries(numbers: Design, y: Floats) -> Floats:
         used = np.sort(np.argsort(-np.abs(products), kind="stable")[:MOST_IN_GRAM])
         matrix, means = matrix[:, used], numbers.means[used]
         gram = (matrix.T @ matrix).toarray() - len(y) * np.outer(means, means)
-        path = lars_path_gram(products[used], gram, n_samples=len(y), method="lasso", max_iter=PATH_STEPS)
+        path = lars_path_gram(products[used], gram, n_samples=len(y), method="lasso", max_iter=n_steps)
     else:
-        path = lars_path(matrix, y, Gram="auto", method="lasso", max_iter=PATH_STEPS)
+        path = lars_path(matrix, y, Gram="auto", method="lasso", max_iter=n_steps)
     penalties, _, weights = path
     entered = weights != 0
     # On the path, each weighted column's mean product with the residual is the penalty.
@@ -52,17 +52,29 @@ def _entries(numbers: Design, y: Floats) -> Floats:
 
 
 @supervised("regression")
-def lasso(columns: Columns, target: Target, rng: Generator, *, alpha: float | None = None) -> pd.DataFrame:
+def lasso(
+    columns: Columns,
+    target: Target,
+    rng: Generator,
+    *,
+    alpha: float | None = None,
+    n_features: int | None = None,
+) -> pd.DataFrame:
     """L1 least squares (Tibshirani 1996). Without ``alpha``, the penalty at which a column enters.
 
     ``p_value`` is then the chance that a column of noise is as correlated with the residual at that point.
+    With ``n_features``, the path may end once so many have entered.
     """
     numbers = design(columns)
     with ignore_warnings(ConvergenceWarning):
         if alpha is not None:
             model = Lasso(alpha, copy_X=False).fit(numbers.matrix, target.values)
             return _non_zero(numbers.norm(model.coef_))
-        entries = _entries(numbers, target.standardised())
+        # Some steps drop a column, or add another level of one.
+        n_steps = PATH_STEPS if n_features is None else min(n_features + n_features // 4 + 3, PATH_STEPS)
+        entries = _entries(numbers, target.standardised(), n_steps)
+        if n_features and len(set(numbers.owner[entries[0] > 0])) < n_features:
+            entries = _entries(numbers, target.standardised(), PATH_STEPS)
     best = np.zeros((columns.n_columns, 2))
     np.maximum.at(best, numbers.owner, entries.T)
     p_value = 2 * special.ndtr(-best[:, 1] * np.sqrt(columns.n_rows)) * np.bincount(numbers.owner)

@@ -118,6 +118,9 @@ def stability(
     is_selector = hasattr(inner, "get_support")
     allowed = math.sqrt(max_false * table.n_columns / _unimodal_factor(USUAL_THRESHOLD, n_pairs))
     most = n_features or (table.n_columns if is_selector else max(int(min(allowed, table.n_columns / 2)), 1))
+    # The lasso's first entries do not depend on the rest of its path, but a mean over outputs does.
+    if selector == "lasso" and y is not None and math.prod(y.shape[1:]) == 1:
+        selector = searchfs.WarmStart("lasso", n_features=most)
 
     counts = np.zeros(table.n_columns)
     for _ in range(n_pairs):

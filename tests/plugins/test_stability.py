@@ -74,3 +74,15 @@ def test_ties_do_not_make_the_first_columns_stable():
 def test_bad_options(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} takes"):
         rank(X, y, stability, **option)
+
+
+@pytest.mark.parametrize("has_levels", [False, True])
+def test_ending_the_lasso_early_changes_no_pick(has_levels):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 30)))
+    target = 3 * table[0] + table[1] + rng.normal(size=200)
+    if has_levels:
+        table[0] = pd.qcut(table[0], 14).astype(str)
+    early = rank(table, target, "stability", n_pairs=2)
+    whole = rank(table, target, "stability", n_pairs=2, selector=WarmStart("lasso"))
+    pd.testing.assert_frame_equal(early, whole)
