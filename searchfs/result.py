@@ -237,9 +237,10 @@ class Result(Stored, Displayed):
             The search's ``Holdout(X=, y=)``. Or else append its rows to ``X``, ``y`` and ``sample_weight``.
         exhaustive : bool, default=False
             Try every unchosen feature, as an addition and as a substitute for each chosen one. By default
-            an engine that only estimates shortlists them: 4 substitutes each, and 100 additions (50 if it
-            is slow). And where there are over 1,000 subsets, and more than an engine scores in seconds,
-            the F-test picks the features most like the target, or like the one to be replaced.
+            an engine that only estimates shortlists them: 4 substitutes each and 100 additions, or 1 and 20
+            if it is slow. Where there are over 1,000 subsets (300 if it is slow), and more than an engine
+            scores in seconds, the F-test picks the features most like the target, or like the one to be
+            replaced. Of over 100 chosen features, only the most needed get a substitute.
         n_jobs : int, optional
             As for ``search``.
 

@@ -16,17 +16,21 @@ from searchfs._tables.table import Table, take_columns
 from searchfs._utils.arrays import Floats, Ints
 
 # So many subsets are scored at any cost, and more if an engine's rough count says it takes these seconds.
-ALWAYS_AFFORDED, ENGINE_SECONDS = 1_000, 10.0
+ALWAYS_AFFORDED, EXACT_SECONDS, ESTIMATING_SECONDS = 1_000, 10.0, 3.0
+# Each chosen feature's substitutes cost a fit of the whole subset, so in a wider one only some get any.
+ALL_REPLACED, FEWEST_REPLACED = 100, 20
 # An engine's cost is that of a subset of this size.
 TYPICAL_SIZE = 10
 # How many of an estimating engine's best the real estimator scores.
-N_TRUE_SUBSTITUTES, N_TRUE_ADDITIONS, N_TRUE_ADDITIONS_IF_SLOW, SLOW_SECONDS = 4, 100, 50, 0.01
+N_TRUE_SUBSTITUTES, N_TRUE_ADDITIONS = 4, 100
+# Those two counts, and the subsets afforded at any cost, where an estimating engine is slow.
+SLOW_SECONDS, IF_SLOW = 0.01, (1, 20, 300)
 # A group is compared with the other features through its first few columns.
 MOST_COMPARED = 3
 
 
 class Candidates:
-    """Sorted places in ``others``, the unchosen features. The counts never depend on the clock."""
+    """Places in ``others``, the unchosen features. The counts never depend on the clock."""
 
     def __init__(
         self,
@@ -40,12 +44,17 @@ class Candidates:
         self._problem, self._space, self._others = problem, space, others
         n_others, cost = len(others), fastest.cost
         self._n_additions = self._n_substitutes = self.n_true_additions = self.n_true_substitutes = n_others
+        self.n_replaced = n_chosen
         if exhaustive:
             return
-        self.n_true_substitutes = N_TRUE_SUBSTITUTES
-        self.n_true_additions = N_TRUE_ADDITIONS_IF_SLOW if (cost or 0) > SLOW_SECONDS else N_TRUE_ADDITIONS
-        in_time = int(ENGINE_SECONDS / cost / max(n_chosen / TYPICAL_SIZE, 1)) if cost else 0
-        afforded = max(ALWAYS_AFFORDED, in_time)
+        self.n_replaced = max(ALL_REPLACED**2 // n_chosen, FEWEST_REPLACED)
+        estimates = not (fastest.exact or fastest.nearly_exact)
+        usual = N_TRUE_SUBSTITUTES, N_TRUE_ADDITIONS, ALWAYS_AFFORDED
+        is_slow = estimates and (cost or 0) > SLOW_SECONDS
+        self.n_true_substitutes, self.n_true_additions, always = IF_SLOW if is_slow else usual
+        seconds = ESTIMATING_SECONDS if estimates else EXACT_SECONDS
+        in_time = int(seconds / cost / max(n_chosen / TYPICAL_SIZE, 1)) if cost else 0
+        afforded = max(always, in_time)
         self._n_additions = min(n_others, afforded // 2)
         self._n_substitutes = max((afforded - self._n_additions) // n_chosen, N_TRUE_SUBSTITUTES)
 
@@ -65,15 +74,19 @@ class Candidates:
         return np.sort(order[: self._n_additions])
 
     def substitutes(self, feature: Subset, added_losses: Floats) -> Ints:
-        """Mostly the features most like this one, and then those that did best as additions."""
-        if self._n_substitutes >= len(self._others):
+        """Mostly the features most like this one, and then those that did best as additions.
+
+        The most alike come first, and so win the ties of a coarse metric.
+        """
+        tries_all = self._n_substitutes >= len(self._others)
+        if len(self._others) < 2 or (tries_all and not self._problem.metric.is_stepwise):
             return np.arange(len(self._others))
         likeness = np.max(
             [self._f_test(*self._as_target(column)) for column in feature[:MOST_COMPARED]], axis=0
         )
-        n_best = self._n_substitutes // 4
+        n_best = 0 if tries_all else self._n_substitutes // 4
         alike = np.argsort(-likeness, kind="stable")[: self._n_substitutes - n_best]
-        return np.union1d(alike, np.argsort(added_losses, kind="stable")[:n_best])
+        return np.asarray(pd.unique(np.append(alike, np.argsort(added_losses, kind="stable")[:n_best])))
 
     def _as_target(self, column: int) -> tuple[Any, str]:
         table = self._problem.table
@@ -83,9 +96,8 @@ class Candidates:
             numbers = values.astype(np.float64).replace([np.inf, -np.inf], np.nan)
             return numbers.fillna(numbers.mean()).fillna(0).to_numpy(), "regression"
         text = values.astype(str)
-        return pd.factorize(text.where(text.isin(text.value_counts().index[:MOST_CLASSES])))[
-            0
-        ], "classification"
+        common = text.where(text.isin(text.value_counts().index[:MOST_CLASSES]))
+        return pd.factorize(common)[0], "classification"
 
     def _f_test(self, target: Any, task: str) -> Floats:
         """Each unchosen feature's highest score among its columns."""

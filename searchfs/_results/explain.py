@@ -55,7 +55,8 @@ def explanation(
         places, losses = with_each(columns, candidates.additions(), candidates.n_true_additions)
         added[places] = losses
         substitutes, swapped = np.full(len(chosen) + len(others), None), np.full_like(removed, np.nan)
-        for place, feature in enumerate(chosen):
+        for place in np.argsort(-removed.mean(axis=1), kind="stable")[: candidates.n_replaced].tolist():
+            feature = chosen[place]
             tried = candidates.substitutes(feature, added.mean(axis=1))
             places, losses = with_each(flip(columns, feature), tried, candidates.n_true_substitutes)
             if np.isfinite(losses).all(axis=1).any():

@@ -287,3 +287,26 @@ def test_without_an_engine_the_f_test_picks_what_is_tried(monkeypatch, kind):
         whole = result.explain(table, target, exhaustive=True)["loss_change"]
         assert whole.notna().all()
         assert whole[frame.index[:8]].tolist() == frame["loss_change"][:8].tolist()
+
+
+def test_of_many_chosen_features_only_the_most_needed_get_a_substitute(monkeypatch):
+    monkeypatch.setattr(candidates, "ALL_REPLACED", 3)
+    monkeypatch.setattr(candidates, "FEWEST_REPLACED", 2)
+    result = searchfs.search(MODEL, X, y, "sfs", n_features=5)
+    frame, whole = result.explain(X, y), result.explain(X, y, exhaustive=True)
+    assert frame["substitute"].notna().tolist() == [True] * 2 + [False] * 5
+    assert whole["substitute"].notna().sum() == 5
+    pd.testing.assert_frame_equal(frame[:2], whole[:2])
+
+
+def test_of_tied_substitutes_the_most_alike_is_named():
+    table, _ = wide(12)
+    classes = np.sign(table["x1"])
+    table["x1"] += 9 * classes
+    result = searchfs.search(
+        GaussianNB(), table, classes, "sfs", n_features=2, fixed=["x0", "x1"], scoring="accuracy"
+    )
+    assert result.explain(table, classes).loc["x0", ["substitute", "substitute_change"]].tolist() == [
+        "x11",
+        0,
+    ]
