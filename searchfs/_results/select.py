@@ -84,7 +84,10 @@ def selected_row(record: SearchRecord, rule: Rule) -> int:
         raise ValueError(f"A select function returns a row of the front, or its size; got {answer!r}.")
     sizes = record.points(rows := record.front.by_size())[0].tolist()
     if size not in sizes:
-        raise ValueError(f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}.")
+        raise ValueError(
+            f"select takes one of the sizes in by_size: {listing(sizes, 30)}; got {size}. Search with "
+            f"n_features={size} for a subset of that size."
+        )
     return int(rows[sizes.index(size)])
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from oracles import assert_true_losses
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
 
 import searchfs
 from searchfs.strategies import SBS, SFS
@@ -50,3 +51,13 @@ def test_a_strategy_may_recommend_only_what_it_has_scored():
 
     assert searchfs.minimize(sum, 3, strategy).features == ["x2"]
     assert searchfs.minimize(sum, 3, [strategy, "sfs"]).features == ["x0"]
+
+
+def test_a_textbook_walk_on_an_estimating_engine_has_every_size():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(60, 14))
+    target = table[:, 0] + rng.normal(size=60)
+    result = searchfs.search(Lasso(0.01), table, target, "sfs", cv=2)
+    assert (result.engine, len(result.front) < 10) == ("lasso", True)
+    assert result.by_size["n_features"].tolist() == list(range(1, 15))
+    assert_true_losses(result, table, target, "neg_mean_squared_error")
