@@ -17,7 +17,7 @@ from searchfs._core.batch import Batch, Subset
 from searchfs._evaluation.fit_params import weights_requested
 from searchfs._evaluation.per_fold import PerFold, Unsupported
 from searchfs._evaluation.problem import Problem
-from searchfs._evaluation.refit import is_blind_to_frames
+from searchfs._evaluation.refit import quickest_input
 from searchfs._evaluation.weights import gets_routed_weights
 from searchfs._metrics.losses import takes_weights
 from searchfs._pipelines.cloning import clone
@@ -67,7 +67,7 @@ class PreparedFold:
         self.mixes_precisions = problem.table.mixes_precisions or any(map(_gives_single_precision, steps))
         self._left_out: set[int] = set()
         self._shown: slice | Ints = slice(None)
-        self._as_array = is_blind_to_frames(problem)
+        self._input = quickest_input(problem)
         self._steps = make_pipeline(*map(clone, steps)) if steps else None
         if self._steps is None:
             self.categories, self.is_numeric = _column_kinds(self._table)
@@ -143,8 +143,7 @@ class PreparedFold:
         return [side.toarray(order="C") if sparse.issparse(side) else side for side in sides]
 
     def _untransformed(self, rows: Ints) -> Any:
-        # scikit-learn takes a millisecond to read a frame, so spare it one that no step looks into.
-        return self._table.rows_of(self._table.numbers if self._as_array else self._table.data, rows)
+        return self._table.rows_of(self._input, rows)
 
     @cached_property
     def _sliceable(self) -> list[Any]:

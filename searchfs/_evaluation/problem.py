@@ -26,7 +26,7 @@ from searchfs._pipelines.restriction import Restriction
 from searchfs._pipelines.routing import consumes, scorer_sources
 from searchfs._pipelines.seeding import seeded
 from searchfs._tables.stacking import stack_rows
-from searchfs._tables.table import Table, is_frame, listing, take_rows
+from searchfs._tables.table import Table, consolidated, is_frame, listing, take_rows
 from searchfs._utils.arrays import Array, Floats, Ints
 
 MOST_SHUFFLED = 500
@@ -168,7 +168,7 @@ def make_problem(
     params: Params = None,
     seed: int,
 ) -> Problem:
-    table, make = Table(X), estimator if is_estimator_function(estimator) else None
+    table, make = Table(consolidated(X)), estimator if is_estimator_function(estimator) else None
     estimator = _checked(estimator if make is None else make(list(table.labels)), seed)
     y = _target(estimator, y)
     for name, values in (("y", y), ("groups", groups), ("sample_weight", sample_weight)):

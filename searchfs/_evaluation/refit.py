@@ -3,6 +3,7 @@
 import copy
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -106,8 +107,11 @@ class Fitter:
             estimator = self._estimator
             if self._names_columns:
                 estimator = weights_requested(self.problem, self.problem.estimator_for(columns))
-            table, X = self.problem.table, take_columns(self._data, columns)
-            if self._integers.issuperset(columns):
+            table, data = self.problem.table, self._data
+            if self.problem.make is not None and table.is_frame:
+                data = quickest_input(replace(self.problem, estimator=estimator, make=None))
+            X = take_columns(data, columns)
+            if data is not table.data and self._integers.issuperset(columns):
                 X = X.astype(np.int64)
             latest = self._latest = (
                 columns,
@@ -120,9 +124,9 @@ class Fitter:
 
     @cached_property
     def _integers(self) -> set[int]:
-        """Columns that ``_data`` has as floats. Alone they stay integers, whose neighbours tie otherwise."""
+        """Columns that an array has as floats. Alone they stay integers, whose neighbours tie otherwise."""
         table = self.problem.table
-        if len(table.dtypes) == 1 or not is_blind_to_frames(self.problem):
+        if len(table.dtypes) == 1:
             return set()
         return {column for column, dtype in enumerate(table.as_pandas.dtypes) if dtype.kind == "i"}
 
@@ -131,9 +135,7 @@ class Fitter:
         table = self.problem.table
         if table.is_sparse:
             return table.data.tocsc()
-        if table.is_frame and table.dtypes == {np.dtype(np.int64)} and _ignores_labels(self.problem):
-            return np.asarray(table.data, order="F")
-        return table.numbers if is_blind_to_frames(self.problem) else table.data
+        return quickest_input(self.problem)
 
 
 def fit_model(problem: Problem, columns: Subset) -> Any:
@@ -145,6 +147,17 @@ def fit_model(problem: Problem, columns: Subset) -> Any:
     X = take_rows(take_columns(problem.table.data, columns), train)
     with config_context(**problem.sklearn_config):
         return FitCall(problem, model)(model, X, params, train)
+
+
+def quickest_input(problem: Problem) -> Any:
+    """The table's data, or the array into which scikit-learn would turn every slice of it at once.
+
+    That spares it a millisecond for each frame, and far more for a wide one.
+    """
+    table = problem.table
+    if table.is_frame and table.dtypes == {np.dtype(np.int64)} and _ignores_labels(problem):
+        return table.integers
+    return table.numbers if is_blind_to_frames(problem) else table.data
 
 
 def is_blind_to_frames(problem: Problem) -> bool:

@@ -113,6 +113,7 @@ _RESPONSES = {
 }
 _CONTINUOUS_FORMS = (metrics.brier_score, metrics.log_loss, *_REGRESSION_FORMS.values())
 _SCORER = type(sk.get_scorer("r2"))
+_OF_CLASS_ONE = ("f1", "precision", "recall", "jaccard")
 _HIGHER_IS_BETTER = ("_score", "matthews_corrcoef")
 _LOWER_IS_BETTER = ("_loss", "_error", "_deviance", "davies_bouldin_score")
 
@@ -132,6 +133,16 @@ def choose_metric(estimator: Any, y: Any, scoring: Any, loss: Any, weights: Floa
     if scoring is None and loss is None and not is_regressor(estimator):
         return (
             _own_score(estimator, y) if classes is None else _for_classifier(estimator, y, classes, weights)
+        )
+    if (
+        str(scoring) in _OF_CLASS_ONE
+        and classes is not None
+        and len(classes) == 2
+        and 1 not in classes.tolist()
+    ):
+        raise ValueError(
+            f"{scoring!r} scores the class 1; got the classes {classes.tolist()}. Name the positive one, "
+            f"as in make_scorer({scoring}_score, pos_label={classes.tolist()[1]!r})."
         )
     if scoring is not None:
         metric = _from_scoring(estimator, scoring, forms)

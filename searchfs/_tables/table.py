@@ -12,6 +12,8 @@ from scipy import sparse
 
 from searchfs._utils.arrays import Array, Ints
 
+WIDE, LIGHT_CELLS = 200, 2**24
+
 
 def is_frame(data: Any) -> bool:
     return isinstance(data, pd.DataFrame) or nw.dependencies.is_into_dataframe(data)
@@ -43,6 +45,11 @@ def take_columns(data: Any, columns: Sequence[int] | Ints) -> Any:
     if isinstance(data, pd.DataFrame):
         return data.take(list(columns), axis=1)
     return nw.from_native(data, eager_only=True)[:, [int(column) for column in columns]].to_native()
+
+
+def consolidated(X: Any) -> Any:
+    """``read_csv`` keeps each column apart, which makes slices of a wide frame slow. A copy joins them."""
+    return X.copy() if isinstance(X, pd.DataFrame) and X.shape[1] > WIDE and X.size <= LIGHT_CELLS else X
 
 
 def values_of(column: nw.Series[Any]) -> Any:
@@ -147,7 +154,7 @@ class Table:
     @property
     def is_light(self) -> bool:
         """Whether ``numbers`` costs little memory."""
-        return not self.is_frame or self.n_rows * self.n_columns <= 2**24
+        return not self.is_frame or self.n_rows * self.n_columns <= LIGHT_CELLS
 
     @cached_property
     def is_known_finite(self) -> bool:
@@ -167,6 +174,11 @@ class Table:
         if self.dtypes not in ({np.dtype("f4")}, {np.dtype("f8")}):
             return np.asarray(self.data.to_numpy(np.float64, na_value=np.nan))
         return np.asarray(self.data.to_numpy())
+
+    @cached_property
+    def integers(self) -> Array:
+        """A frame of whole numbers as an array of them."""
+        return np.asarray(self.data, order="F")
 
     def copy(self) -> Any:
         """For a fit that may write into what it is given."""

@@ -240,3 +240,8 @@ def test_rows_of_weight_zero_reach_no_screen_and_no_fit():
     assert result.screened["feature"].tolist() == ["c"]
     assert result.loss < y.var()
     assert result.refit(spoilt, target, sample_weight=weights)[-1].n_samples_fit_ == 60
+
+
+def test_a_score_of_the_positive_class_asks_which_that_is():
+    with pytest.raises(ValueError, match=r"make_scorer\(f1_score, pos_label='yes'\)"):
+        searchfs.search(LogisticRegression(), X, np.where(y > 0, "yes", "no"), report="f1")
