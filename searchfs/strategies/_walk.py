@@ -4,6 +4,7 @@ import numpy as np
 
 from searchfs._core.batch import Batch, Subset
 from searchfs._core.run import Run
+from searchfs._utils.arrays import Floats
 
 LONGEST_WALK, MOST_CANDIDATES, MOST_MISSES, MOST_PROGRESS = 30, 150, 3, 0.6
 # One more of a step's shortlist is scored for so many evaluations in the budget.
@@ -11,6 +12,8 @@ EVALS_FOR_A_PICK, MOST_PICKS = 60, 4
 # With few evaluations, the sizes that are scored grow by this many, divided by their number.
 SPACING = 8
 KEPT_SHARES = (0.7, 0.5, 0.35)
+# A step costs at least this share of the mean price, or any gain by chance would put a free feature first.
+LEAST_PRICE = 0.5
 # A search without an engine has yet to load the kernels, which cannot be interrupted.
 SHORTEST_TIME_LIMIT = 10
 
@@ -31,7 +34,7 @@ def walk_forward(run: Run) -> None:
     if run.cost is None and run.time_limit < SHORTEST_TIME_LIMIT:
         return
     space, n_evals = run.space, min(run.evals_left, MOST_PICKS * EVALS_FOR_A_PICK)
-    n_picks = int(np.clip(n_evals / EVALS_FOR_A_PICK, 1, MOST_PICKS))
+    n_picks = int(np.clip(n_evals / EVALS_FOR_A_PICK, 1 + space.is_priced, MOST_PICKS))
     candidates, subset = set(space.ranking[:MOST_CANDIDATES]), Subset()
     lowest, n_misses, due = np.inf, 0, float(space.min_size)
     last = min(space.max_size, LONGEST_WALK)
@@ -43,9 +46,23 @@ def walk_forward(run: Run) -> None:
             picks := run.shortlist(space.preferred(steps), n_picks if is_scored else 1)
         ):
             return
-        subset = picks[0]
+        place = 0
         if is_scored:
             losses = run.evaluate(picks)
-            subset, loss = picks[int(losses.argmin())], losses.min()
+            place, loss = _best_value(run, subset, picks, losses), losses.min()
             lowest, n_misses = min(loss, lowest), 0 if loss < lowest else n_misses + 1
-            due = len(subset) * (1 + (n_picks == 1) * SPACING / n_evals)
+            due = len(picks[place]) * (1 + (n_picks == 1) * SPACING / n_evals)
+        subset = picks[place]
+
+
+def _best_value(run: Run, subset: Subset, picks: list[Subset], losses: Floats) -> int:
+    """The place of the greatest gain; under prices, of the greatest gain for what it costs."""
+    space, archive = run.space, run.archive
+    known = archive.losses(np.arange(archive.n_rows))
+    highest = known.max(where=known < np.inf, initial=-np.inf)
+    before = archive.loss(subset) if subset and subset in archive else highest
+    if not space.is_priced or not losses.min() < before < np.inf:
+        return int(losses.argmin())
+    paid, full, *prices = space.price([subset, tuple(range(space.n_features)), *picks])
+    least = LEAST_PRICE * (full or 1) / space.n_features
+    return int(np.argmax((before - losses) / np.maximum(np.subtract(prices, paid), least)))

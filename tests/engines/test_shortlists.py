@@ -21,6 +21,7 @@ from searchfs._engines.shortlists.screens import Screens
 from searchfs._evaluation.problem import make_problem
 from searchfs._evaluation.refit import Fitter
 from searchfs.constraints import AtMost
+from searchfs.strategies._walk import walk_forward
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 20))
@@ -236,6 +237,17 @@ def test_a_shortlist_is_no_evaluation():
 def test_the_default_search_walks_forward_on_shortlists():
     result = searchfs.search(TREE, X, INTERACTION, engine="refit", cv=3, max_evals=40)
     assert result.select(2).columns == (3, 11)
+
+
+def test_the_walk_does_not_spend_max_price_on_a_dear_twin():
+    def walk(run):
+        run.evaluate([(1,)])
+        walk_forward(run)
+
+    table = X.copy()
+    table[:, 0] = X[:, 3] + 0.15 * X[:, 0]
+    prices = {f"x{column}": 1 for column in range(20)} | {"x3": 3}
+    assert raced(SVR(), LINEAR, walk, table, prices=prices, max_price=3).columns == (0, 11, 17)
 
 
 def test_a_default_search_with_a_booster_is_counted_in_plain_cross_validations(monkeypatch):
