@@ -36,12 +36,14 @@ class Trees(Engine):
         self._rules = rules_of(model, fold)
         self._bags = Bags(model, fold)
         n_ranked = 0 if self._rules.at_random else fold.n_train
-        fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + n_ranked) + self._bags.n_bytes)
+        fold.reserve(4 * fold.n_columns * (fold.n_train + fold.n_test + 2 * n_ranked) + self._bags.n_bytes)
         values = _single_precision_columns(fold)
         lowest = values[:, : fold.n_train].min(axis=1)
         shares = (values[:, : fold.n_train] == lowest[:, np.newaxis]).mean(axis=1)
         floors = np.where(shares > COMMON, lowest, -np.inf).astype(np.float32)
-        self._sample = Sample(values, _ranks(values[:, :n_ranked]), floors, _targets(fold), ENTROPY_TERMS)
+        orders = values[:, :n_ranked].argsort(axis=1)[:, ::-1].astype(np.uint32, order="C")
+        n_above = (values[:, : fold.n_train] > floors[:, np.newaxis]).sum(axis=1, dtype=np.intp)
+        self._sample = Sample(values, _ranks(orders), orders, floors, n_above, _targets(fold), ENTROPY_TERMS)
         # Sparse columns split off few rows at a time, so their trees are deep.
         self._stretch = float(np.clip(2 - 2 * shares.mean(), 0.01, 1) ** -0.5)
 
@@ -99,11 +101,9 @@ def _single_precision_columns(fold: Fold) -> Array:
     return values
 
 
-def _ranks(values: Array) -> Array:
-    ranks = np.empty(values.shape, np.uint32)
-    np.put_along_axis(
-        ranks, values.argsort(axis=1)[:, ::-1], np.arange(values.shape[1], dtype=np.uint32), axis=1
-    )
+def _ranks(orders: Array) -> Array:
+    ranks = np.empty_like(orders)
+    np.put_along_axis(ranks, orders, np.arange(orders.shape[1], dtype=np.uint32), axis=1)
     return ranks
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from searchfs._engines.trees.choice import LEAF, choose
 from searchfs._engines.trees.splits import scramble
 from searchfs._engines.trees.state import Node, Rules, Sample, Subsets, Work
-from searchfs._engines.vectors import WIDTH, spread, store
+from searchfs._engines.vectors import WIDTH
 from searchfs._utils.arrays import Array, Floats, Ints
 from searchfs.jit import bare_kernel, inlined
 
@@ -37,7 +37,7 @@ def grow(
             rows, scored = work.rows[start:end], work.rows[scored_start:scored_end]
             if not has_chosen:
                 visit += 1
-                node = _node_totals(sample, rules, rows, scramble(key), total, work)
+                node = _node_totals(sample, rules, rows, np.uint32(visit), scramble(key), total, work)
                 group = work.group[first:last]
                 n_ending = len(group)
                 if depth < rules.max_depth and len(rows) >= rules.min_split and not _is_pure(sample, rows):
@@ -99,22 +99,25 @@ def _init_root(sample: Sample, weights: Floats, work: Work) -> tuple[int, float]
 
 
 @inlined
-def _node_totals(sample: Sample, rules: Rules, rows: Array, key: np.uint32, total: float, work: Work) -> Node:
+def _node_totals(
+    sample: Sample, rules: Rules, rows: Array, visit: np.uint32, key: np.uint32, total: float, work: Work
+) -> Node:
     weight = moment = 0.0
     for at in range(len(rows)):
         work.node_rows[at] = row = rows[at]
-        work.node_weights[at], work.node_moments[at] = work.weights[row], work.moments[row]
-        weight += work.node_weights[at]
-        moment += work.node_moments[at]
+        weight, moment = weight + work.weights[row], moment + work.moments[row]
+        if rules.at_random:
+            work.node_weights[at], work.node_moments[at] = work.weights[row], work.moments[row]
+        else:
+            work.seen_at[row] = visit
     for lane in range(WIDTH):
         work.node_rows[len(rows) + lane] = rows[0]
-    store(work.node_weights, len(rows), spread(0.0))
     if rules.n_classes:
         for label in range(rules.n_classes):
             work.totals[label] = 0
         for row in rows:
             work.totals[np.uint32(sample.targets[row])] += work.weights[row]
-    return Node(rows, key, weight, moment, rules.min_leaf_share * total, rules.min_decrease * total)
+    return Node(rows, visit, key, weight, moment, rules.min_leaf_share * total, rules.min_decrease * total)
 
 
 @inlined

@@ -2,24 +2,40 @@
 
 import numpy as np
 
-from searchfs._engines.trees.state import Work
+from searchfs._engines.trees.state import Node, Sample, Work
 from searchfs._engines.vectors import WIDTH, count_bits, load, spread, store, where
 from searchfs._utils.arrays import Array
 from searchfs.jit import inlined
 
 
 @inlined
-def skip_floor(rows: Array, values: Array, floor: float, work: Work) -> int:
-    """Write the rows above ``floor`` to ``work.above_floor``, with one for all the rest, and count them."""
+def skip_floor(rows: Array, values: Array, floor: float, kept: Array) -> int:
+    """Write the rows above ``floor`` to ``kept``, and count them."""
     count = np.uint64(0)
     for row in rows:
-        work.above_floor[count] = row
+        kept[count] = row
         count += np.uint64(values[row] > floor)
-    for row in rows:
-        if values[row] == floor:
-            work.above_floor[count] = row
-            return int(np.intp(count)) + 1
-    return len(rows)
+    return int(np.intp(count))
+
+
+@inlined
+def pick_in_order(sample: Sample, node: Node, column: int, work: Work) -> int:
+    """Write the node's rows above the column's floor to ``work.ordered`` by rising rank, and count them."""
+    count = np.uint64(0)
+    for row in sample.orders[column][: sample.n_above[column]]:
+        work.ordered[count] = row
+        count += np.uint64(work.seen_at[row] == node.visit)
+    return int(np.intp(count))
+
+
+@inlined
+def add_floor(rows: Array, values: Array, floor: float, kept: Array, size: int) -> int:
+    """One row stands for all that the first ``size`` of ``kept`` leave out. Returns the new size."""
+    for at in range(len(rows) if size < len(rows) else 0):
+        if values[rows[at]] == floor:
+            kept[size] = rows[at]
+            return size + 1
+    return size
 
 
 @inlined

@@ -13,7 +13,9 @@ class Sample(NamedTuple):
 
     values: Array  # Columns x rows, in float32 as scikit-learn has them; scored rows after training rows.
     ranks: Array  # Columns x training rows, largest value first, without ties. Empty for random splits.
+    orders: Array  # The rows by rank.
     floors: Array  # Each column's lowest value if many rows have it, and else minus infinity.
+    n_above: Ints  # How many training rows are above the floor.
     targets: Floats  # Values, or class numbers.
     entropy_terms: Floats  # ``n * log2(n)`` for the first few whole numbers.
 
@@ -41,6 +43,7 @@ class Subsets(NamedTuple):
 
 class Node(NamedTuple):
     rows: Array
+    visit: np.uint32  # Its number among those of one call.
     key: np.uint32  # Every random draw at the node comes from this.
     weight: float
     moment: float  # The weighted sum of the targets.
@@ -55,7 +58,8 @@ class Work(NamedTuple):
     rows: Array
     weights: Floats
     moments: Floats
-    # By place in a node, and then a row of no weight in every lane that is left.
+    seen_at: Array  # The latest visit to a node with the row.
+    # By place in a node, and then the first row in every lane that is left.
     node_rows: Array
     node_weights: Floats
     node_moments: Floats
@@ -93,10 +97,11 @@ def make_work(sample: Sample, rules: Rules, n_subsets: int) -> Work:
         rows=np.empty(n_rows + 1, np.uint32),
         weights=np.empty(n_train),
         moments=np.empty(n_train),
+        seen_at=np.zeros(n_train, np.uint32),
         node_rows=np.empty(n_train + WIDTH, np.uint32),
         node_weights=np.empty(n_train + WIDTH),
         node_moments=np.empty(n_train + WIDTH),
-        above_floor=np.empty(n_train + 1, np.uint32),
+        above_floor=np.empty(n_train + WIDTH, np.uint32),
         ordered=np.zeros(n_rows + WIDTH, np.uint32),
         keys=np.empty(n_train, np.uint32),
         gathered=np.zeros(n_train + WIDTH),
