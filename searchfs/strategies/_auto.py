@@ -170,7 +170,7 @@ def _untried(run: Run, draw: Callable[[], Subset], n_draws: int) -> list[Subset]
 
 
 def _explore_front(run: Run, explored: set[Subset], count: int, widest: int) -> None:
-    """Take all steps from points of the front, the smallest first, which engines do far faster than others."""
+    """Take all steps from points of the front, the smallest first. Engines do steps fastest."""
     space, enough = run.space, run.n_evals + count
     for subset, _ in run.archive.front():
         if run.n_evals >= enough or 8 * space.n_features > min(run.evals_left, 8 * run.n_evals):
