@@ -112,8 +112,8 @@ class Neighbours(Engine):
         rough = self._rough._replace(test=self._rough.train.take(places, axis=1))
         shape = len(groups), len(places), query.k
         chosen, distances = np.empty(shape, np.int32), np.empty(shape if self._by_distance else (0, 0, 0))
-        room = scans.room_for(self.fold.n_train, len(columns), query, len(groups))
         subset = np.array(columns, np.intp)
+        room = scans.lay_out(rough, self.fold.n_train, subset, query)
         scans.scan_shuffled(exact, rough, query, subset, *groups.packed[1:], order, *room, chosen, distances)
         return self._outputs(chosen, self._weights(distances) if self._by_distance else UNWEIGHTED)
 
@@ -205,7 +205,7 @@ class Neighbours(Engine):
                 most = (
                     2 * query.k + 16 if has_tree else 20 * query.k if query.asks_brute_force else n_train // 4
                 )
-                room = scans.room_for(n_train, size, query)
+                room = scans.lay_out(self._rough, n_train, columns, query)
                 scans.scan(
                     exact, self._rough, query, columns, noise, most, *room, chosen[subset], tied[subset]
                 )

@@ -8,8 +8,7 @@ from sklearn.pipeline import make_pipeline
 from searchfs._engines.base import Fold
 from searchfs._engines.leave_one_out import MOST_RESCALING
 from searchfs._engines.neighbours.exact import Exact
-from searchfs._engines.neighbours.rough import LANES, ROWS, Rough, aligned
-from searchfs._engines.neighbours.scans import BLOCK
+from searchfs._engines.neighbours.rough import LANES, ROWS, Rough
 from searchfs._evaluation.per_fold import Unsupported
 from searchfs._evaluation.refit import is_blind_to_frames
 from searchfs._pipelines.cloning import clone
@@ -72,10 +71,7 @@ def _centres(train: Floats) -> Floats:
 
 
 def _rough(values: Floats, centres: Floats, scale: float, length: int) -> Array:
-    # A scan's last block reads on beyond the column.
-    room = aligned(len(centres) * length + BLOCK)
-    room[:] = 0
-    rough = room[:-BLOCK].reshape(len(centres), length)
+    rough = np.zeros((len(centres), length), np.float32)
     # A few rows at a time, since transposing is slow outside the cache.
     step = max(BLOCK_VALUES // len(centres), LANES)
     for start in range(0, len(values), step):
