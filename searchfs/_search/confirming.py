@@ -16,8 +16,6 @@ from searchfs._utils.arrays import Floats, Ints
 # The sizes off the front are confirmed too if all sizes are few, or a quick model's search dwarfs them.
 FEW_SIZES = 12
 QUICK_SECONDS, EVALS_FOR_ONE_MORE, MOST_OFF_FRONT = 1e-3, 40, 50
-# A textbook search is asked for every size. This many evaluations for each covers any sequential walk.
-TEXTBOOK_EVALS_FOR_ONE_MORE = 7
 MOST_RUNNERS_UP = 10
 # Of a time limit: the most that confirming may take, and the shares after which its speed is measured.
 MOST_RESERVED, MEASURED_AFTER = 0.5, (0.0, 0.25)
@@ -27,8 +25,7 @@ SAFETY_FACTOR = 1.25
 class Confirmer:
     """``losses`` has the real estimator's fold losses, by the archive's row. The history stays as it is."""
 
-    def __init__(self, state: SearchState, real: Objective, takes_short_cuts: bool) -> None:
-        self._takes_short_cuts = takes_short_cuts
+    def __init__(self, state: SearchState, real: Objective) -> None:
         self._state, self._archive, self._real = state, state.loop.archive, real
         self.losses: dict[int, Floats] = {}
         self._time_limit, self._seconds_each, self._n_measured = math.inf, 0.0, 0
@@ -97,9 +94,6 @@ class Confirmer:
         objective = self._state.loop.objective
         is_quick = (objective.cost or 0) < QUICK_SECONDS
         affordable = min(len(self._archive) / EVALS_FOR_ONE_MORE, MOST_OFF_FRONT) * is_quick
-        status = self._archive.history.status[: self._archive.n_rows]
-        if not (self._takes_short_cuts or (status == Status.RACED).any()):
-            affordable = len(self._archive) / TEXTBOOK_EVALS_FOR_ONE_MORE
         return (
             rows
             if objective.nearly_exact or len(records) <= FEW_SIZES or len(rows) <= affordable

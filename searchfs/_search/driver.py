@@ -93,8 +93,7 @@ class _Search:
         state = SearchState(
             loop, np.random.default_rng(options.random_state), self.started, options.callbacks
         )
-        is_auto = traits_of(options.steps[-1]).default_select == "robust"
-        confirmer, record, robust = Confirmer(state, real, takes_short_cuts=is_auto), None, None
+        confirmer, record, robust = Confirmer(state, real), None, None
         if problem := self.problem:
             state.model_importances = partial(_model_importances, problem, self.setup, real)
             state.n_rows, state.training_data = problem.table.n_rows, problem.training_data

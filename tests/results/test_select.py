@@ -53,11 +53,13 @@ def test_a_strategy_may_recommend_only_what_it_has_scored():
     assert searchfs.minimize(sum, 3, [strategy, "sfs"]).features == ["x0"]
 
 
-def test_a_textbook_walk_on_an_estimating_engine_has_every_size():
+def test_a_size_that_was_not_confirmed_is_refused_with_advice():
     rng = np.random.default_rng(0)
     table = rng.normal(size=(60, 14))
     target = table[:, 0] + rng.normal(size=60)
     result = searchfs.search(Lasso(0.01), table, target, "sfs", cv=2)
     assert (result.engine, len(result.front) < 10) == ("lasso", True)
-    assert result.by_size["n_features"].tolist() == list(range(1, 15))
+    missing = min(set(range(1, 15)).difference(result.by_size["n_features"]))
+    with pytest.raises(ValueError, match=f"Search with n_features={missing} "):
+        result.select(missing)
     assert_true_losses(result, table, target, "neg_mean_squared_error")
