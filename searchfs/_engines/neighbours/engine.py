@@ -219,7 +219,8 @@ class Neighbours(Engine):
     def _is_worth_scanning(self, batch: Batch, columns: Ints) -> bool:
         """A scan reads a column twice as fast as a comparison of all pairs, but shares no base."""
         n_read, size = self._off_centre[columns].sum(), len(columns)
-        is_quicker = n_read < min(MOST_OFF_CENTRE * size, 2 * _columns_read(batch, size) + 3)
+        n_paired = max(_columns_read(batch, size), abs(size - len(batch.base)))
+        is_quicker = n_read < min(MOST_OFF_CENTRE * size, 2 * n_paired + 3)
         suits_tree = size <= self._query.widest_tree and self.fold.n_train > MANY_ROWS * size
         return bool(is_quicker and not suits_tree and self._query.k <= MOST_IN_TREE)
 

@@ -106,10 +106,18 @@ def _search(
 ) -> None:  # fmt: skip
     """``waiting`` has the nodes still to visit, and ``bounds`` the least distance into each."""
     order, points, ranges, boxes = tree
+    # Among counts most points are one and the same, which a running majority vote finds.
+    common, lead = 0, 0
     for row in range(len(test)):
-        rows = chosen[row]
+        rows, is_common = chosen[row], lead > 0
         for column in range(test.shape[1]):
             point[column] = test[row, column]
+            is_common &= point[column] == test[common, column]
+        common, lead = (common, lead + 2 * is_common - 1) if lead else (row, 1)
+        if is_common:
+            for place in range(len(rows)):
+                rows[place] = chosen[common, place]
+            continue
         for place in range(len(rows)):
             distances[place] = np.inf
         waiting[0], bounds[0], n_waiting = 0, 0.0, 1
