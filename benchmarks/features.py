@@ -60,7 +60,11 @@ def calls(X, y):
     problems = {"table": (Ridge(), X, y)}
     return {name: doors(options) for name, options in options_for(X).items()} | {
         "explain": [lambda: result.explain(X, y)],
-        "benchmark": [lambda: searchfs.benchmark(problems, ["sfs", "random"], max_evals=200, progress=False)],
+        "benchmark": [
+            lambda: searchfs.benchmark(
+                problems, ["sfs", "random"], max_evals=200, max_features=8, progress=False
+            )
+        ],
     }
 
 
