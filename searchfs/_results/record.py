@@ -121,7 +121,9 @@ class SearchRecord:
             self.true_rows,
             self.history,
         )
-        front.offer(rows, history.sizes[rows], history.prices[rows], self.points(rows)[1])
+        losses = history.losses.copy()
+        losses[list(self.confirmed)] = [one.sum() / len(one) for one in self.confirmed.values()]
+        front.offer(rows, history.sizes[rows], history.prices[rows], losses[rows])
         return front
 
     def columns(self, row: int) -> Subset:

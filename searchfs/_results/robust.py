@@ -60,9 +60,8 @@ class RobustRule:
         ]
         self._known_penalties: dict[int, float] = {}
 
-    def choose(self, rows: Ints, fold_losses: Floats) -> int:
+    def choose(self, rows: Ints, misfits: Floats) -> int:
         """The row with the best penalised fit, or the cheapest part of it that fits the same."""
-        misfits = self.misfits(fold_losses)
         best = self._lowest(rows, misfits)
         history, priced = self._history, self._space.is_priced
         prices, sizes, changes = history.prices[rows], history.sizes[rows], misfits - misfits[best]
@@ -76,12 +75,18 @@ class RobustRule:
         return int(rows[best])
 
     def misfits(self, fold_losses: Floats) -> Floats:
-        """The number of rows times the log of each loss's distance from a perfect one."""
-        setup, losses = self._setup, fold_losses.mean(axis=1)
+        losses = fold_losses.mean(axis=1)
+        return self.misfits_of_means(losses, fold_losses[losses.argmin()])
+
+    def misfits_of_means(self, losses: Floats, best: Floats) -> Floats:
+        """The number of rows times the log of each loss's distance from a perfect one.
+
+        ``best`` has the fold losses of the lowest.
+        """
+        setup = self._setup
         perfect, n_rows = setup.perfect_loss, setup.n_held_out
         if not (losses.min() - perfect >= -1e-9):
             # As far below the best loss as 0 is below a squared error that varies as much between folds.
-            best = fold_losses[losses.argmin()]
             perfect = losses.min() - best.std() * math.sqrt(n_rows / (2 * max(len(best) - 1, 1)))
         worst = setup.constant_loss if perfect < setup.constant_loss < math.inf else losses.max()
         shares = (losses - perfect) / (worst - perfect or 1)

@@ -38,7 +38,7 @@ def _robust(record: SearchRecord) -> int:
     if record.robust is not None and record.robust in record.true_rows:
         return record.robust
     rule, rows = RobustRule(record.setup, record.space, record.history), record.true_rows
-    return rule.choose(rows, record.fold_losses(rows))
+    return rule.choose(rows, rule.misfits(record.fold_losses(rows)))
 
 
 def _auto(record: SearchRecord) -> int:

@@ -53,7 +53,9 @@ class RobustChoice:
         rows = rows[np.isfinite(self._archive.losses(rows)) & history.feasible[rows]]
         if not len(rows):
             return None
-        row = self._rule.choose(rows, history.fold_losses[rows])
+        losses = history.losses[rows]
+        misfits = self._rule.misfits_of_means(losses, history.fold_losses[rows[losses.argmin()]])
+        row = self._rule.choose(rows, misfits)
         while row in self._as_used:
             row = self._as_used[row]
         return row
