@@ -23,6 +23,8 @@ from searchfs._core.batch import Batch
 from searchfs._core.run import Run
 from searchfs._engines.base import Engine
 from searchfs._engines.linear import engine as linear
+from searchfs._engines.neighbours import engine as neighbours
+from searchfs._engines.neighbours.real_tree import tree_agrees
 from searchfs._evaluation.fold_checks import constant_losses
 from searchfs._evaluation.prepared import PreparedFold
 from searchfs._evaluation.problem import make_problem
@@ -207,3 +209,26 @@ def test_leave_one_out_is_stored_in_proportion_to_the_rows():
     np.testing.assert_equal(folds[:3], list(islice(LeaveOneOut().split(X), 3)))
     np.testing.assert_equal(folds[-1], (np.arange(1999), [1999]))
     assert sum(1 for _ in folds) == len(y)
+
+
+@pytest.mark.parametrize("by_tree", [False, True])
+def test_tied_neighbours_of_left_out_rows_need_no_fold_of_their_own(by_tree, monkeypatch):
+    if by_tree:
+        monkeypatch.setattr(neighbours, "SOME_ROWS", 0)
+        monkeypatch.setattr(neighbours, "MANY_ROWS", 0)
+        monkeypatch.setattr(neighbours.Neighbours, "_row_seconds", lambda *_: 1e-5)
+    (X, y), engines = table(60), record(monkeypatch, Engine)
+    X[:, 0], X[:, 1] = X[:, 0] > 1, X[:, 1].round(1)
+    model, subsets = KNeighborsRegressor(3, leaf_size=5), [(0,), (0, 1), (2, 3)]
+    result = searchfs.search(model, X, y, lambda run: run.evaluate(subsets), cv=LeaveOneOut())
+    assert len(engines) == 3 or not tree_agrees()
+    assert_true_losses(result, X, y, MSE, rows=result.history, rtol=1e-9)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), StandardScaler(with_mean=False), MinMaxScaler((-1, 2))])
+def test_a_scalers_last_digits_break_the_ties_of_a_left_out_row(scaler, monkeypatch):
+    (X, y), engines = table(40), record(monkeypatch, Engine)
+    X, model = X.round(1), make_pipeline(scaler, KNeighborsRegressor(3))
+    result = searchfs.search(model, X, y, lambda run: run.evaluate([(0,), (1,)]), cv=LeaveOneOut())
+    assert len(engines) == 3 or not tree_agrees()
+    assert_true_losses(result, X, y, MSE, rows=result.history, rtol=1e-9)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from searchfs._engines.classifiers.scores_kernels import combine
 from searchfs._engines.kernels import border, members, widest_subset
 from searchfs._engines.linear.products import Products, Scored, dot, product, score
 from searchfs._utils.arrays import Floats, Ints
@@ -115,7 +116,8 @@ def leverages(
     diagonal, width, n_rows = products[2], widest_subset(base, offsets), scored.shape[1]
     columns, factored = np.empty(width, np.intp), np.empty(width, np.intp)
     width = min(width, widest)
-    factor, with_earlier, whitened = np.zeros((width, width)), np.empty(width), np.empty(n_rows)
+    factor, with_earlier, whitened = np.zeros((width, width)), np.empty(width), np.empty((1, n_rows))
+    table = scored.reshape((len(scored), 1, n_rows))
     # After each column: the outputs, and the traces of G, its inverse and its scaled inverse.
     sums, totals, n_factored = np.zeros((width + 1, n_rows)), np.zeros((width + 1, 3)), 0
     for subset in range(len(outputs)):
@@ -132,17 +134,14 @@ def leverages(
                 with_earlier[j] = product(products, new, columns[j])
             scale = 1 / np.sqrt(border(factor, i, with_earlier, diagonal[new]))
             inverse_trace = scaled_trace = 0.0
-            for row in range(n_rows):
-                whitened[row] = 0.0
             for k in range(i + 1):
-                entry, column = factor[i, k] * scale, columns[k]
-                factor[i, k] = entry
+                entry = factor[i, k] = factor[i, k] * scale
                 inverse_trace += entry * entry
-                scaled_trace += entry * entry * diagonal[column]
-                for row in range(n_rows):
-                    whitened[row] += entry * scored[column, row]
+                scaled_trace += entry * entry * diagonal[columns[k]]
+            combine(table, np.intp(0), columns, i + 1, factor[i : i + 1], whitened)
+            before, after = sums[i], sums[i + 1]
             for row in range(n_rows):
-                sums[i + 1, row] = sums[i, row] + whitened[row] * whitened[row]
+                after[row] = before[row] + whitened[0, row] ** 2
             totals[i + 1, 0] = totals[i, 0] + diagonal[new]
             totals[i + 1, 1] = totals[i, 1] + inverse_trace
             totals[i + 1, 2] = totals[i, 2] + scaled_trace

@@ -38,6 +38,9 @@ class LeastSquaresLeaveOneOut(LeastSquares):
         return super().seconds(batch, size) + 1e-10 * n_new_rows * size * self.fold.n_test
 
     def respond(self, batch: Batch) -> Floats:
+        is_removal = self._extra_penalties is None and self._uses_inverse(batch)
+        if is_removal and self._is_well_conditioned(batch.base):
+            return self._respond_to_removals(batch)
         if (border := self._border(batch)) is None:
             return self._respond_to_each(batch)
         least_room = _least_room(border.traces, self._cutoff)
@@ -56,6 +59,22 @@ class LeastSquaresLeaveOneOut(LeastSquares):
     def _uses_border(self, batch: Batch) -> bool:
         fits = self.fold.rescaling is None or len(batch.base) ** 2 * self.fold.n_test <= MOST_INVERSE_VALUES
         return fits and super()._uses_border(batch)
+
+    def _respond_to_removals(self, batch: Batch) -> Floats:
+        """All follow from one inverse: to drop a column is to add its remainder with the opposite pivot."""
+        base, dropped, _ = batch.packed
+        inverse, scored = (
+            np.linalg.inv(self.gram.block(batch.base, self._diagonal)),
+            self.gram.scored_columns[base],
+        )
+        solved, places = inverse @ scored, np.searchsorted(base, dropped)
+        own, inverse_own, cross = self._diagonal[base], inverse.diagonal(), self.gram.matrix[-1, base]
+        traces = np.tile([own.sum() * inverse_own.sum(), own @ inverse_own], (len(batch), 1))
+        of_base = (cross @ solved)[np.newaxis], np.einsum("ij,ij->j", solved, scored)[np.newaxis]
+        pivots, outputs = -np.asarray(inverse_own[places], np.float64), solved[places]
+        step = inverse[places] @ cross / pivots, pivots, _least_room(traces, self._cutoff)
+        kernels.leave_out(*of_base, *step, self._rows, outputs)
+        return outputs
 
     def _respond_to_each(self, batch: Batch) -> Floats:
         fold, predictions = self.fold, self._solve(batch)[:, 0]
@@ -118,21 +137,10 @@ class LeastSquaresLeaveOneOut(LeastSquares):
         return predictions, leverages
 
     def _leverages(self, batch: Batch) -> tuple[Floats, Floats]:
-        """As ``kernels.leverages`` gives them. All removals follow from one inverse."""
-        base, flips, offsets = batch.packed
-        if self._uses_inverse(batch) and self._is_well_conditioned(batch.base):
-            inverse, scored = (
-                np.linalg.inv(self.gram.block(batch.base, self._diagonal)),
-                self.gram.scored_columns[base],
-            )
-            solved, places = inverse @ scored, np.searchsorted(base, flips)
-            own, inverse_own = self._diagonal[base], inverse.diagonal()
-            of_base = np.einsum("ij,ij->j", solved, scored)
-            traces = np.array([[own.sum() * inverse_own.sum(), own @ inverse_own]])
-            return of_base - solved[places] ** 2 / inverse_own[places, np.newaxis], traces
+        """As ``kernels.leverages`` gives them."""
         leverages, traces = np.zeros((len(batch), self.fold.n_test)), np.empty((len(batch), 2))
         tables = self._products, self.gram.scored_columns
-        kernels.leverages(*tables, self._widest, base, flips, offsets, leverages, traces)
+        kernels.leverages(*tables, self._widest, *batch.packed, leverages, traces)
         return leverages, traces
 
 

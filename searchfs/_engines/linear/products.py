@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from searchfs._engines.classifiers.scores_kernels import combine
 from searchfs._utils.arrays import Floats, Ints
 from searchfs.jit import inlined, vector_kernel
 
@@ -48,15 +49,10 @@ def gather(products: Products, columns: Ints, size: int, held: Ints, block: Floa
 def score(scored: Scored, columns: Ints, size: int, weights: Floats, outputs: Floats) -> None:
     """For each target's row of ``weights``, write its mean squared error or its centred predictions."""
     gram, rows = scored
+    if not gram.size:
+        combine(rows.reshape((len(rows), 1, rows.shape[1])), np.intp(0), columns, size, weights, outputs)
+        return
     for target in range(len(outputs)):
-        if not gram.size:
-            for at in range(outputs.shape[1]):
-                outputs[target, at] = 0.0
-            for j in range(size):
-                weight, column = weights[target, j], columns[j]
-                for at in range(outputs.shape[1]):
-                    outputs[target, at] += weight * rows[column, at]
-            continue
         place = len(gram) - len(outputs) + target
         error = gram[place, place]
         for j in range(size):

@@ -41,7 +41,7 @@ UNWEIGHTED = np.empty((0, 0, 0))
 class Neighbours(Engine):
     """Where rows tie for the last place and that matters, a ``TieBreaker`` says which the real model takes.
 
-    For all of leave-one-out at once, a row with a tie is left out.
+    For all of leave-one-out at once, a row whose tie it does not settle is left to its own fold.
     """
 
     name = "knn"
@@ -90,7 +90,8 @@ class Neighbours(Engine):
         searching = self._row_seconds(batch, size) * n_test
         building = 1e-4 + n_train * (1e-7 + 5e-8 * size)
         if self.fold.leaves_one_out:
-            return float(1e-6 + searching + weighing)
+            n_tied = n_test * min(n_train * self._mean_repeats**size, 1.0)
+            return float(1e-6 + searching + weighing + n_tied * building / 5)
         if size <= min(self._query.widest_tree, WIDEST_TREE):
             searching = min(searching, building / 10 + 4e-8 * (self._query.k + 1) * 1.6**size * n_test)
         chance_of_ties = min(n_train * n_test * self._mean_repeats**size, 1.0)
@@ -165,16 +166,18 @@ class Neighbours(Engine):
         if self._rough.train.size > CACHED_VALUES:
             widest = max(CACHED_VALUES / self.fold.n_train, FEW_COLUMNS)
             states[[_columns_read(batch, size) > widest for size in batch.sizes]] = DECLINED
-        if not query.leaves_one_out:
-            self._search_singly(batch, exact, states, noises, chosen, tied)
+        self._search_singly(batch, exact, states, noises, chosen, tied)
         if not states.all():
             nearest(exact, self._rough, query, self._n_kept, *batch.packed, states, noises, chosen, tied)
-        for subset in states.nonzero()[0].tolist():
-            if states[subset] != DECLINED and (rows := tied[subset]).any():
-                if (found := self._ties.nearest(exact, np.array(batch[subset], np.intp), rows)) is None:
-                    states[subset] = DECLINED
-                else:
-                    chosen[subset, rows] = found
+        for subset in np.flatnonzero(tied.any(axis=1) & (states != DECLINED)).tolist():
+            columns, rows = np.array(batch[subset], np.intp), tied[subset]
+            if query.leaves_one_out:
+                if len(columns) <= self._widest_tree:
+                    self._ties.settle_left_out(exact, columns, chosen[subset], rows)
+            elif (found := self._ties.nearest(exact, columns, rows)) is None:
+                states[subset] = DECLINED
+            else:
+                chosen[subset, rows] = found
         if self._by_distance:
             outputs = self._weighted_outputs(batch, exact, chosen, noises)
         else:
@@ -222,10 +225,13 @@ class Neighbours(Engine):
         n_paired = max(_columns_read(batch, size), abs(size - len(batch.base)))
         is_quicker = n_read < min(MOST_OFF_CENTRE * size, 2 * n_paired + 3)
         suits_tree = size <= self._query.widest_tree and self.fold.n_train > MANY_ROWS * size
-        return bool(is_quicker and not suits_tree and self._query.k <= MOST_IN_TREE)
+        return bool(
+            is_quicker and not (suits_tree or self.fold.leaves_one_out) and self._query.k <= MOST_IN_TREE
+        )
 
     def _ties_mostly(self, columns: Ints) -> bool:
-        return bool(self.fold.n_train * np.prod(self._repeats[columns]) > 10 * self._query.k)
+        n_copies = self.fold.n_train * np.prod(self._repeats[columns])
+        return bool(n_copies > 10 * self._query.k and not self.fold.leaves_one_out)
 
     def _search_tree(
         self, exact: Exact, columns: Ints, noise: float, seconds: float, chosen: Array, tied: Bools
@@ -237,7 +243,7 @@ class Neighbours(Engine):
         if query.k > MOST_IN_TREE:
             return DECLINED if seconds > 1e-7 * query.k * size else SETTLED
         points, test = exact.train.take(columns, axis=1), exact.test.take(columns, axis=1)
-        order, nodes, cuts = tree.grow(points, n_kept)
+        order, nodes, cuts = tree.grow(points, n_kept + query.leaves_one_out)
         grown = points.take(order, axis=0), exact.targets, order, nodes, cuts
         if tree.search(*grown, test, query, n_kept, noise, seconds / (4e-9 + 3e-10 * size), chosen, tied):
             return SEARCHED

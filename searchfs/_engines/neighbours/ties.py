@@ -17,6 +17,7 @@ from searchfs._engines.neighbours.real_products import (
     rounds_alike,
 )
 from searchfs._engines.neighbours.real_tree import nearest_in_tree, tree_agrees
+from searchfs._engines.neighbours.scaling import scaled, scaling_agrees
 from searchfs._pipelines.columnwise import split_pipeline
 from searchfs._utils.arrays import Array, Bools, Floats, Ints
 from searchfs._utils.thread_limits import most_openmp_threads, one_blas_thread, one_thread
@@ -25,6 +26,8 @@ from searchfs._utils.thread_limits import most_openmp_threads, one_blas_thread, 
 CHUNKS_FOR_A_THREAD = 4
 # So many are compared sooner than the tied rows are picked out.
 FEW_PAIRS = 30_000
+# Rows in all the trees of one left-out subset. They take a second or two, in which the clock is not read.
+MOST_PLANTED = 5e7
 
 
 def can_ask_brute_force(model: Any, fold: Fold) -> bool:
@@ -64,6 +67,26 @@ class TieBreaker:
         real = kind(exact.train.take(columns, axis=1), model.leaf_size, metric)
         points, copies = _distinct(points[rows])
         return np.asarray(real.query(points, query.k, return_distance=False)[copies])
+
+    def settle_left_out(self, exact: Exact, columns: Ints, chosen: Array, tied: Bools) -> None:
+        """For all of leave-one-out: settle each ``tied`` row by a tree of the others, if that is quick."""
+        fold, query, points, is_open = self._fold, self._query, exact.train.take(columns, axis=1), tied
+        scaler: Any = next(iter(split_pipeline(fold.problem.estimator)[0]), None)
+        if fold.rescaling is not None:
+            if len(columns) > 1 or not np.ptp(points) or not scaling_agrees(scaler.__class__):
+                return
+            points = np.asarray(fold.problem.table.numbers[:, columns], np.float64)
+            is_open = tied & np.isfinite(fold.rescaling[:, columns[0]])
+        rows, places = np.flatnonzero(is_open).tolist(), np.arange(len(columns))
+        if len(rows) * len(tied) > MOST_PLANTED or not self.has_own_tree:
+            return
+        for row in rows:
+            others, point = np.concatenate([points[:row], points[row + 1 :]]), points[row : row + 1]
+            if scaler is not None:
+                values = scaled(scaler, others, np.concatenate([others, point]))
+                others, point = values[:-1], values[-1:]
+            found = nearest_in_tree(others, places, point, query.k, query.squared, self._model.leaf_size)[0]
+            chosen[row], tied[row] = found + (found >= row), False
 
     def _by_brute_force(self, train: Floats, points: Floats, rows: Bools) -> Array | None:
         """It takes another way for integers, so whole numbers of an unknown dtype are refitted."""

@@ -109,7 +109,7 @@ def search(
                     for column in range(width):
                         gap = test[row, column] - points[other, column]
                         total += gap * gap if squared else abs(gap)
-                    if total < distances[at]:
+                    if total < distances[at] and not (query.leaves_one_out and order[other] == row):
                         while at and distances[at - 1] > total:
                             distances[at], rows[at] = distances[at - 1], rows[at - 1]
                             at -= 1
