@@ -100,23 +100,18 @@ def measure(shape, wanted):
     warnings.simplefilter("ignore")
     threadpool_limits(1)
     X, y = table(*shape)
-    cells = {}
+    header("{:,} x {:,}".format(*shape), "search", "Peak so far, MB")
     for name, (call, *_) in calls(pd.DataFrame(X, copy=False).add_prefix("x"), y).items():
         if not wanted or name in wanted:
             seconds, peak = cpu_seconds(call), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            cells[name] = f"{seconds:.2f} s, {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
-    return cells
+            row(name, f"{seconds:.2f}", f"{peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}")
 
 
 def growth(wanted):
     n_rows, n_columns = USUAL
-    shapes, columns = [USUAL, (10 * n_rows, n_columns), (n_rows, 10 * n_columns)], []
-    for shape in shapes:
+    for shape in (USUAL, (10 * n_rows, n_columns), (n_rows, 10 * n_columns)):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            columns.append(process.submit(measure, shape, wanted).result())
-    header("search, and the peak so far", *("{:,} x {:,}".format(*shape) for shape in shapes))
-    for name in columns[0]:
-        row(name, *(cells[name] for cells in columns))
+            process.submit(measure, shape, wanted).result()
 
 
 PARTS = {

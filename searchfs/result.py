@@ -105,7 +105,7 @@ class Result(Stored, Displayed):
 
     @cached_property
     def by_size(self) -> pd.DataFrame:
-        """The best subset of each allowed size: ``n_features``, ``loss``, ``se``, ``features``."""
+        """The best subset of each size with a true loss: ``n_features``, ``loss``, ``se``, ``features``."""
         return self.record.frame(self.record.front.by_size())
 
     @cached_property
