@@ -173,7 +173,8 @@ def _shortlist(
     for at in range(0, len(groups), LANES):
         vectors.store(groups, at, vectors.spread(np.float32(FAR)))
     # A few blocks at the point's own distance from the centre give a limit, which says what others to read.
-    n_first, own = min(2 * len(groups) // LANES + 2, n_blocks), _blocks_before(centred, point.norm)
+    n_first = min(2 * len(groups) // LANES + 2, n_blocks)
+    own = _blocks_before(centred, point.norm) if n_first < n_blocks else 0
     low = min(max(own - n_first // 2, 0), n_blocks - n_first)
     high, start, end, limit, group = low + n_first, low, low, 0.0, 0
     for is_last in (False, True):
@@ -184,7 +185,7 @@ def _shortlist(
             vectors.store(groups, group, vectors.lesser(values, vectors.load(groups, group)))
             group = group + LANES if group + LANES < len(groups) else 0
         limit = _limit(query, 2 * len(room.moved), point.magnitude, noise, groups)
-        if is_last:
+        if is_last or n_first == n_blocks:
             break
         radius, reach = (math.sqrt(point.norm), math.sqrt(limit)) if squared else (point.norm, limit)
         inner, outer = max(radius - 1.001 * reach, 0.0), radius + 1.001 * reach
