@@ -103,8 +103,8 @@ def timed_search(model, X, y, *strategy, **options):
     # Kernels are compiled or loaded here, and not on the clock.
     searchfs.search(
         model,
-        X[:200, :16],
-        y[:200],
+        X[:2_000, :24],
+        y[:2_000],
         "sfs",
         cv=2,
         **options | {"max_features": None, "n_features": 1, "race": True},
