@@ -15,6 +15,9 @@ FEWEST_FINALISTS, MOST_FINALISTS = 2, 3
 N_PRECEDENTS = 64
 # A subset stays in the race if it trails the front by less than this many median errors of its estimate.
 TOLERANCE = 1.2
+# Where that error is more than this share of the range of losses, as on few rows, a wrong drop costs more.
+# The race is then more lenient in proportion, up to a limit.
+SMALL_ERROR, MOST_LENIENCY = 0.01, 4
 
 
 def ladder(objective: Objective, batch: Batch, folds: Sequence[int]) -> Iterator[Rung]:
@@ -62,8 +65,11 @@ def survivors(history: History, front: Ints, rows: Ints, folds: Sequence[int]) -
     if len(front) and len(rows):
         losses, error = estimated_losses(history, front, rows)
         scores = losses - _losses_to_beat(history, front, rows, losses)
+        span = np.ptp(history.losses[_complete(history)]) if error else 1.0
+        leniency = np.clip(error / (SMALL_ERROR * span or 1), 1, MOST_LENIENCY)
         margin = TOLERANCE * error * np.sqrt((history.fold_losses.shape[1] - len(folds)) / len(folds))
-        count = int(np.clip(np.count_nonzero(scores <= margin), 1, max(half, MOST_FINALISTS)))
+        most = min(max(leniency * half, MOST_FINALISTS), len(rows))
+        count = int(np.clip(np.count_nonzero(scores <= leniency * margin), 1, most))
     else:
         scores, count = history.fold_losses[rows][:, folds].mean(axis=1), max(half, FEWEST_FINALISTS)
     return places[lowest(scores, count)]
@@ -74,8 +80,7 @@ def estimated_losses(history: History, front: Ints, rows: Ints) -> tuple[Floats,
 
     Each fold is taken to be as much easier or harder than the mean as it was for similar subsets.
     """
-    complete = np.flatnonzero(history.status[: len(history)] <= Status.ESTIMATED)
-    precedents = np.union1d(complete[-N_PRECEDENTS:], front[-N_PRECEDENTS:])
+    precedents = np.union1d(_complete(history)[-N_PRECEDENTS:], front[-N_PRECEDENTS:])
     if not len(precedents):
         return history.losses[rows], 0.0
     subsets = [history.subset(row) for row in (*precedents.tolist(), *rows.tolist())]
@@ -88,6 +93,10 @@ def estimated_losses(history: History, front: Ints, rows: Ints) -> tuple[Floats,
     expected = np.einsum("ij,jk->ik", weights / weights.sum(axis=1, keepdims=True), offsets)
     error = np.median(np.abs(offsets - expected[:count])) / np.sqrt(n_folds - 1)
     return np.nanmean(history.fold_losses[rows] - expected[count:], axis=1), float(error)
+
+
+def _complete(history: History) -> Ints:
+    return np.flatnonzero(history.status[: len(history)] <= Status.ESTIMATED)
 
 
 def _losses_to_beat(history: History, front: Ints, rows: Ints, losses: Floats) -> Floats:

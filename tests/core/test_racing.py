@@ -96,6 +96,26 @@ def test_a_race_whose_first_entrant_is_out_of_bounds_or_fails(first):
     assert searchfs.search(make, X, y, strategy, race=True, max_features=1).columns == (3,)
 
 
+@pytest.mark.parametrize(("worst", "goes_on"), [(1.5, True), (100, False)])
+def test_a_race_is_lenient_where_folds_are_noisy_beside_the_range_of_losses(worst, goes_on):
+    fold_losses = {(one,): 1 + 0.1 * np.roll([1, -1, 1, -1, 0], one) for one in range(10)}
+    fold_losses[10,] = np.full(5, worst)
+    # The second is poor on the fold that opens the race, and yet the best.
+    fold_losses |= {(11,): np.ones(5), (12,): np.array([0.5, 1.4, 0.5, 0.5, 0.5])}
+
+    class Table(Objective):
+        n_folds, failures = 5, Failures()
+
+        def fill(self, batch, folds, losses):
+            losses[:] = [fold_losses[subset][list(folds)] for subset in batch]
+            yield len(batch)
+
+    space = Space([(one,) for one in range(13)], 1, 13)
+    run = searchfs.Run(SearchState(EvaluationLoop(space, Table()), rng), None, racing=True)
+    run.evaluate(list(fold_losses)[:11])
+    assert ((12,) in run.race([(11,), (12,)])[0]) == goes_on
+
+
 def test_a_stand_in_shortlists_and_its_losses_are_not_kept():
     class Table(Objective):
         n_folds, failures = 2, Failures()
