@@ -28,12 +28,18 @@ class PreparedFitter(Fitter):
         steps, model = split_pipeline(whole.problem.estimator)
         stacks = any(isinstance(part, ColumnTransformer) for step in steps for part in parts_of(step))
         self.may_break_ties = stacks and whole.problem.metric.is_stepwise
+        # Alone, integer columns may pass the steps as integers, whose neighbours tie otherwise than floats'.
+        self._own_integers: set[int] = set()
+        if any(type(part).__module__.startswith("sklearn.neighbors") for part in parts_of(model)):
+            dtypes = whole.problem.table.as_pandas.dtypes
+            self._own_integers = {column for column, dtype in enumerate(dtypes) if dtype.kind == "i"}
         super().__init__(replace(whole.problem, estimator=model))
 
     def __call__(self, columns: Subset, fold: int) -> float:
         prepared = self._folds[fold]
         # A scaler rounds a lone column differently, and last digits decide between tied neighbours.
-        if len(columns) == 1 or prepared is None or prepared.kept is None:
+        is_special = len(columns) == 1 or self._own_integers.issuperset(columns)
+        if is_special or prepared is None or prepared.kept is None:
             return self._whole(columns, fold)
         return super().__call__(columns, fold)
 

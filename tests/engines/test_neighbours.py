@@ -85,6 +85,17 @@ def test_integers_among_floats_reach_the_model_as_integers():
     check(KNeighborsRegressor(), pd.DataFrame(X.astype(int)).add_prefix("x").astype({"x0": float}), y, "r2")
 
 
+@pytest.mark.parametrize("last", [int, float])
+def test_integers_that_pass_the_steps_reach_the_model_as_integers(last):
+    X, y = table("r2", 120, 6, decimals=0)
+    X, subsets = pd.DataFrame(X.astype(int)).add_prefix("x").astype({"x3": last}), [(0, 1), (0, 1, 2)]
+    steps = make_column_transformer((StandardScaler(), make_column_selector("x3")), remainder="passthrough")
+    model = make_pipeline(steps, KNeighborsRegressor(algorithm="brute"))
+    result = searchfs.search(model, X, y, lambda run: run.evaluate(subsets), scoring="r2")
+    assert result.engine == "knn"
+    assert_true_losses(result, X, y, "r2")
+
+
 def counts(scoring, n_rows, n_columns):
     """Mostly zeros, with repeated rows."""
     X, y = table(scoring, n_rows, n_columns, decimals=1)
