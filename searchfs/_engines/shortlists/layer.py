@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # A screen must be this many times cheaper than an engine. Its seconds for a fold and for a row, at least:
 LEAST_SAVING, FOLD_SECONDS, ROW_SECONDS = 3, 1e-4, 1e-7
+# A model of unknown kind has four screens, which take this many times as long as one.
+MIXED_SCREENS = 3.5
 N_FINALISTS = 4
 # By an engine's name: how many times longer the real model takes, and its further seconds for each tree.
 REAL_ENSEMBLES = {"boosting": (4, 1e-4), "trees": (4, 1e-3)}
@@ -47,6 +49,7 @@ class Shortlisted(Layer):
         least = min(self.n_folds, MOST_FOLDS) * (
             FOLD_SECONDS + ROW_SECONDS * min(n_train, MOST_TRAINING_ROWS)
         )
+        least *= MIXED_SCREENS if self._family is Family.OTHER else 1
         is_slow = self.cost is None or (
             self._family is not Family.LINEAR and self.cost > LEAST_SAVING * least
         )
