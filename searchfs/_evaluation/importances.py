@@ -5,27 +5,22 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import model_selection as ms
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import RANSACRegressor
-from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
-from sklearn.semi_supervised import SelfTrainingClassifier
 
 from searchfs._metrics.fold_scorer import FoldScorer
 from searchfs._pipelines.columnwise import column_mixer, origins, split_pipeline
 from searchfs._tables.table import Table
 from searchfs._utils.arrays import Floats, Ints
+from searchfs._utils.classes import is_sklearn
 
 _OF_ONE = (
-    RANSACRegressor,
-    SelfTrainingClassifier,
-    ms.FixedThresholdClassifier,
-    ms.TunedThresholdClassifierCV,
+    "RANSACRegressor",
+    "SelfTrainingClassifier",
+    "FixedThresholdClassifier",
+    "TunedThresholdClassifierCV",
 )
-_OF_SEVERAL = (MultiOutputClassifier, MultiOutputRegressor, OneVsOneClassifier, OneVsRestClassifier)
+_OF_SEVERAL = ("MultiOutputClassifier", "MultiOutputRegressor", "OneVsOneClassifier", "OneVsRestClassifier")
 
 
 def model_importances(fitted: Any, labels: Sequence[Hashable]) -> Floats | None:
@@ -59,13 +54,13 @@ def _wrapped_models(model: Any) -> list[Any]:
     """The fitted models to which a wrapper hands all its columns."""
     if isinstance(model, TransformedTargetRegressor):
         return [model.regressor_]
-    if isinstance(model, CalibratedClassifierCV):
+    if is_sklearn(model, "CalibratedClassifierCV"):
         return [pair.estimator for pair in model.calibrated_classifiers_]
     if isinstance(model, FrozenEstimator):
         return [model.estimator]
-    if isinstance(model, _OF_ONE):
+    if is_sklearn(model, *_OF_ONE):
         return [getattr(model, "estimator_", model.estimator)]
-    if isinstance(model, _OF_SEVERAL):
+    if is_sklearn(model, *_OF_SEVERAL):
         return list(model.estimators_)
     return [model.best_estimator_] if hasattr(model, "best_estimator_") else []
 

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import StackingClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVC, NuSVC
 
 from searchfs._utils.arrays import Array, Floats
+from searchfs._utils.classes import is_sklearn
 
 _LIGHTGBM_SWITCHES = ("is_unbalance", "unbalance", "unbalanced_sets")
 _LIGHTGBM_BAGGING = ("bagging_fraction", "sub_row", "subsample", "bagging")
@@ -36,7 +34,7 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(_LIGHTGBM_SWITCHES, (False, "false", "-")),
 }
 # These fit their probabilities to the rows that they are given, whatever their options.
-_CALIBRATED = (CalibratedClassifierCV, SVC, NuSVC)
+_CALIBRATED = ("CalibratedClassifierCV", "SVC", "NuSVC")
 # These are too rigid to learn single rows, so their probabilities follow the shares that they were given.
 _RIGID = ("sklearn.linear_model", "sklearn.discriminant_analysis", "sklearn.naive_bayes")
 
@@ -100,9 +98,9 @@ def changes_shares(estimator: Any) -> bool:
     samplers, model = _samplers_and_model(estimator)
     if samplers or hasattr(model, "fit_resample"):
         return True
-    if isinstance(model, _CALIBRATED) or not hasattr(model, "get_params"):
+    if is_sklearn(model, *_CALIBRATED) or not hasattr(model, "get_params"):
         return False
-    if isinstance(model, StackingClassifier):
+    if is_sklearn(model, "StackingClassifier"):
         return changes_shares(model.final_estimator)
     params = model.get_params(deep=False)
     if _set_options(model, params) or _grid_changes_shares(params):

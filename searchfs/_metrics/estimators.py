@@ -4,13 +4,13 @@ import copy
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from searchfs._metrics.probes import may_be_undefined
 from searchfs._metrics.responses import PROBABILITY
 from searchfs._utils.arrays import Array
+from searchfs._utils.classes import is_sklearn
 
 
 def _parts(estimator: Any) -> list[Any]:
@@ -28,7 +28,7 @@ def has_probabilities(classifier: Any, classes: Array) -> bool:
         return True
     classifier = copy.deepcopy(classifier)
     for part in _parts(classifier):
-        if isinstance(part, StackingClassifier) and part.final_estimator is None:
+        if is_sklearn(part, "StackingClassifier") and part.final_estimator is None:
             part.final_estimator = LogisticRegression()
         elif (
             not _is_scikit_learns(part)
