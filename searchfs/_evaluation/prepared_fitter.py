@@ -31,8 +31,7 @@ class PreparedFitter(Fitter):
         # Alone, integer columns may pass the steps as integers, whose neighbours tie otherwise than floats'.
         self._own_integers: set[int] = set()
         if any(type(part).__module__.startswith("sklearn.neighbors") for part in parts_of(model)):
-            dtypes = whole.problem.table.as_pandas.dtypes
-            self._own_integers = {column for column, dtype in enumerate(dtypes) if dtype.kind == "i"}
+            self._own_integers = whole.problem.table.integer_columns
         super().__init__(replace(whole.problem, estimator=model))
 
     def __call__(self, columns: Subset, fold: int) -> float:

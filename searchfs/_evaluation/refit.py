@@ -111,7 +111,7 @@ class Fitter:
             if self.problem.make is not None and table.is_frame:
                 data = quickest_input(replace(self.problem, estimator=estimator, make=None))
             X = take_columns(data, columns)
-            if data is not table.data and self._integers.issuperset(columns):
+            if data is not table.data and len(table.dtypes) > 1 and table.integer_columns.issuperset(columns):
                 X = X.astype(np.int64)
             latest = self._latest = (
                 columns,
@@ -121,14 +121,6 @@ class Fitter:
         train, test = self.problem.folds[fold]
         table = self.problem.table
         return latest[1], table.rows_of(latest[2], train), table.rows_of(latest[2], test)
-
-    @cached_property
-    def _integers(self) -> set[int]:
-        """Columns that an array has as floats. Alone they stay integers, whose neighbours tie otherwise."""
-        table = self.problem.table
-        if len(table.dtypes) == 1:
-            return set()
-        return {column for column, dtype in enumerate(table.as_pandas.dtypes) if dtype.kind == "i"}
 
     @cached_property
     def _data(self) -> Any:

@@ -184,6 +184,11 @@ class Table:
         """For a fit that may write into what it is given."""
         return take_rows(self.data, np.arange(self.n_rows))
 
+    @cached_property
+    def integer_columns(self) -> set[int]:
+        """Those that stay integers in a subset of their own, where neighbours tie otherwise than floats."""
+        return {column for column, dtype in enumerate(self.as_pandas.dtypes) if dtype.kind == "i"}
+
     def with_zeros(self, columns: Sequence[int]) -> "Table":
         """With zeros in place of these columns, so that the others keep their positions."""
         X, zeros = self.data, np.zeros(self.n_rows)

@@ -58,10 +58,12 @@ def walk_forward(run: Run) -> None:
 def _best_value(run: Run, subset: Subset, picks: list[Subset], losses: Floats) -> int:
     """The place of the greatest gain; under prices, of the greatest gain for what it costs."""
     space, archive = run.space, run.archive
+    if not space.is_priced:
+        return int(losses.argmin())
     known = archive.losses(np.arange(archive.n_rows))
     highest = known.max(where=known < np.inf, initial=-np.inf)
     before = archive.loss(subset) if subset and subset in archive else highest
-    if not space.is_priced or not losses.min() < before < np.inf:
+    if not losses.min() < before < np.inf:
         return int(losses.argmin())
     paid, full, *prices = space.price([subset, tuple(range(space.n_features)), *picks])
     least = LEAST_PRICE * (full or 1) / space.n_features
